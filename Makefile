@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	$(BIN)/kancil solve classic --gamma 1
+	$(BIN)/kancil compare classic --agents q-learning,sarsa --seeds 30 --steps 50000 --out runs/demo --overwrite
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --quiet
+
+bench: .venv/installed-bench
+	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@

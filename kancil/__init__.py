@@ -1,0 +1,25 @@
+"""Reinforcement learning that you can check. Importing this registers the environments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from kancil.agents import load
+    from kancil.evaluation import compare, score
+
+__all__ = ["compare", "load", "score"]
+
+gymnasium.register("kancil/Maze-v0", "kancil.envs.maze:MazeEnv")
+gymnasium.register("kancil/Gambler-v0", "kancil.envs.gambler:GamblerEnv")
+gymnasium.register("kancil/CarRental-v0", "kancil.envs.car_rental:CarRentalEnv")
+
+_HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, which keeps `import kancil` and `kancil --help` quick."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kancil' has no attribute {name!r}")
+    return getattr(import_module(f"kancil.{_HOMES[name]}"), name)

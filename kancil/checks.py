@@ -1,0 +1,46 @@
+"""Checks on what users pass in. Each raises a ValueError that names the cause."""
+
+import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> ValueError:
+    """The error for a mistyped name: it suggests the nearest choice, or lists them all."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        return ValueError(f"Unknown {kind} {name!r}. Did you mean {by_lower_case[nearest[0]]!r}?")
+    listing = ", ".join(by_lower_case.values()) or "(there are none)"
+    return ValueError(f"Unknown {kind} {name!r}. Choose from: {listing}.")
+
+
+def one_of(kind: str, name: Any, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if name not in choices:
+        raise unknown(kind, name, choices)
+    return name
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float from `low` to `high`, both included."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not (is_number and low <= value <= high):
+        raise ValueError(f"{name} must be a number{_range(low, high)}, not {value!r}.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+    """`value` as an int from `low` to `high`, both included. 1e6 counts as whole."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not (is_whole and low <= value <= high):
+        raise ValueError(f"{name} must be a whole number{_range(low, high)}, not {value!r}.")
+    return int(value)
+
+
+def _range(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:,.12g} to {high:,.12g}"
+    return f" of at least {low:,.12g}" if low > -math.inf else ""

@@ -1,0 +1,1 @@
+"""Kancil's Gymnasium environments. `import kancil` registers them."""

@@ -1,0 +1,61 @@
+"""The base of every environment that is played from an exact model."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from kancil.checks import one_of
+from kancil.planning.mdp import MDP
+from kancil.planning.outcomes import sample_outcome, sample_start
+
+
+class TabularEnv(gym.Env):
+    """Samples the very table, `mdp`, that planners read.
+
+    A subclass builds the table and may override `observe` and `render`. One that overrides `step`
+    or `reset` is no longer described by its table, so it is stepped for real and sampled.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
+        if render_mode is not None:
+            one_of("render mode", render_mode, self.metadata["render_modes"])
+        self.mdp = mdp
+        self.render_mode = render_mode
+        self.observation_space: gym.Space = gym.spaces.Discrete(mdp.n_states)
+        self.action_space: gym.Space = gym.spaces.Discrete(mdp.n_actions)
+        self.state = int(mdp.starts.states[0])
+        self.elapsed = 0
+        self._has_mask = not mdp.legal[~mdp.terminal].all()
+
+    def observe(self, state: int) -> Any:
+        """What an agent sees in this state."""
+        return state
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else int(seed))
+        self.state = int(sample_start(self.mdp.starts, self.np_random))
+        self.elapsed = 0
+        return self.observe(self.state), self._info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        mdp = self.mdp
+        if not (0 <= action < mdp.n_actions and action == int(action)):
+            raise ValueError(f"The action must be from 0 to {mdp.n_actions - 1}, not {action!r}.")
+        reward, terminated = 0.0, True
+        if not mdp.terminal[self.state]:
+            row = self.state * mdp.n_actions + int(action)
+            outcome = sample_outcome(mdp.outcomes, row, self.np_random)
+            self.state = int(mdp.outcomes.next_states[outcome])
+            reward = float(mdp.outcomes.rewards[outcome])
+            terminated = bool(mdp.outcomes.terminated[outcome])
+        self.elapsed += 1
+        truncated = mdp.time_limit is not None and self.elapsed >= mdp.time_limit
+        return self.observe(self.state), reward, terminated, truncated, self._info()
+
+    def _info(self) -> dict[str, Any]:
+        return {"action_mask": self.mdp.legal[self.state].astype(np.int8)} if self._has_mask else {}

@@ -1,0 +1,140 @@
+"""Compiling plain Python functions with numba, with a cache that cannot go stale.
+
+Numba's own cache notices only edits to the file that holds the compiled function, so it runs
+old code after a callee elsewhere is edited. Here a function is compiled as a copy whose name
+holds a hash of everything that it uses. The functions that it calls need no decorator.
+"""
+
+import contextlib
+import functools
+import hashlib
+import pickle
+from collections.abc import Callable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, ParamSpec, TypeVar
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_compiled_by_fingerprint: dict[str, Callable[..., Any]] = {}
+
+
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Decorator: compile `function`, and all that it calls, when it is first called.
+
+    Ctrl-C waits for a kernel, so keep each call short. Return scalars, and fill arrays that the
+    caller made: an interrupt while a tuple of arrays is returned becomes a SystemError.
+    """
+    compile_once = functools.cache(lambda: compiled(function))
+
+    @functools.wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        return compile_once()(*args, **kwargs)
+
+    call.is_kernel = True  # type: ignore[attr-defined]
+    return call
+
+
+def bind(function: Any, **names: Any) -> Any:
+    """A copy of `function` in which these global (or enclosed) names have other values."""
+    code = function.__code__
+    closure = tuple(
+        CellType(names[name]) if name in names else cell
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
+    )
+    return FunctionType(code, function.__globals__ | names, None, function.__defaults__, closure)
+
+
+def compiled(function: Callable[..., Any], trusted: bool = True) -> Callable[..., Any]:
+    """`function` compiled. Users' code is not `trusted`: it gets bounds checks and no disk cache."""
+    import numba
+
+    parts = [trusted, numba.config.BOUNDSCHECK, *_describe(function, seen=[])]
+    fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    if fingerprint not in _compiled_by_fingerprint:
+        options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
+        dispatcher = _dispatcher(function, fingerprint, options)
+        if trusted:
+            # With no writable cache folder, each process compiles for itself.
+            with contextlib.suppress(RuntimeError):
+                dispatcher.enable_caching()
+        _compiled_by_fingerprint[fingerprint] = _mending_its_cache(dispatcher)
+    return _compiled_by_fingerprint[fingerprint]
+
+
+def _mending_its_cache(dispatcher: Any) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return dispatcher(*args, **kwargs)
+        except (EOFError, pickle.UnpicklingError):
+            dispatcher.recompile()  # empties the damaged cache
+            return dispatcher(*args, **kwargs)
+
+    return call
+
+
+def _dispatcher(function: Any, fingerprint: str, options: dict[str, Any]) -> Any:
+    import numba
+
+    callees = {
+        name: _dispatcher(value, fingerprint, options)
+        for name, value in _references(function).items()
+        if _is_plain_function(value) and value is not function
+    }
+    copy = bind(function, **callees)
+    copy.__qualname__ = f"{function.__name__}_{fingerprint}"
+    return numba.njit(copy, nogil=True, **options)
+
+
+def _is_plain_function(value: Any) -> bool:
+    return isinstance(value, FunctionType) and not str(value.__module__).startswith(
+        ("numpy", "numba")
+    )
+
+
+def _code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_objects(constant)
+
+
+def _names(function: Any) -> list[str]:
+    return [name for code in _code_objects(function.__code__) for name in code.co_names]
+
+
+def _references(function: Any) -> dict[str, Any]:
+    """The global and enclosed values that `function` uses, with kernels as plain functions."""
+    scope = function.__globals__
+    found = {name: scope[name] for name in _names(function) if name in scope}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        found[name] = cell.cell_contents
+    return {
+        name: value.__wrapped__ if getattr(value, "is_kernel", False) is True else value
+        for name, value in found.items()
+    }
+
+
+def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
+    """Everything about `value` that compiled code would freeze."""
+    value = getattr(value, "py_func", value)
+    if _is_plain_function(value):
+        if value in seen:
+            yield seen.index(value)
+            return
+        seen.append(value)
+        yield value.__name__, value.__defaults__
+        for code in _code_objects(value.__code__):
+            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+            yield code.co_code, code.co_names, code.co_varnames, constants
+        for reference in _references(value).values():
+            yield from _describe(reference, seen)
+            if isinstance(reference, ModuleType):
+                attributes = (vars(reference).get(name) for name in _names(value))
+                yield [each for each in attributes if isinstance(each, int | float | tuple)]
+    elif hasattr(value, "__name__"):
+        yield value.__name__, getattr(value, "_fields", None)
+    elif hasattr(value, "tobytes"):
+        yield value.tobytes(), repr(value)
+    else:
+        yield repr(value)

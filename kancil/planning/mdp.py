@@ -1,0 +1,127 @@
+"""The one model that planners, compiled learners and exact scores share."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kancil.checks import whole_number
+from kancil.planning.outcomes import Outcomes, Starts
+
+# Wide enough for probabilities that were once float32.
+PROBABILITY_TOLERANCE = 1e-5
+
+
+class MDP:
+    """A finite Markov decision process. States and actions count from 0.
+
+    Attributes:
+        outcomes: the sparse table of transitions.
+        legal: S×A, the actions that planners and agents may choose. An illegal action may still
+            have outcomes, which say what the environment does if it is taken anyway.
+            A state with no legal action is terminal, and worth 0.
+        start: the probability of starting in each state; even over the states that are not
+            terminal if none was given, and then `start_known` is false.
+        time_limit: the steps after which an episode is truncated, or None.
+    """
+
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        n_actions: int,
+        *,
+        legal: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        time_limit: int | None = None,
+    ) -> None:
+        self.n_actions = n_actions
+        self.n_states = (len(outcomes.offsets) - 1) // n_actions
+        has_outcomes = (np.diff(outcomes.offsets) > 0).reshape(self.n_states, n_actions)
+        self.legal: np.ndarray = has_outcomes if legal is None else np.asarray(legal, dtype=bool)
+        if (self.legal & ~has_outcomes).any():
+            row = int(np.argmax(self.legal & ~has_outcomes))
+            raise ValueError(f"The probabilities of {self._name_row(row)} sum to 0, not 1.")
+        self.outcomes = self._checked_outcomes(outcomes, np.flatnonzero(has_outcomes))
+        self.terminal: np.ndarray = ~self.legal.any(axis=1)
+        self.start_known = start is not None
+        self.start = self._checked_start(start)
+        self.time_limit = None if time_limit is None else whole_number("time_limit", time_limit, 1)
+
+    @staticmethod
+    def from_env(env: gym.Env) -> "MDP":
+        """The model of one of Kancil's environments, or of any whose table `P` is faithful.
+
+        Raises:
+            NoModelError: there is no table, or the environment does not behave as it says.
+        """
+        from kancil.planning.env_model import read_model
+
+        return read_model(env)
+
+    @staticmethod
+    def from_arrays(
+        transitions: Sequence[Any] | np.ndarray, rewards: ArrayLike, start: ArrayLike | None = None
+    ) -> "MDP":
+        """A model from one S×S matrix for each action, dense or sparse, and S×A rewards.
+
+        A reward of -inf marks an illegal action. A state that only returns to itself, for no
+        reward, is terminal.
+        """
+        from kancil.planning.array_model import read_arrays
+
+        return read_arrays(transitions, rewards, start)
+
+    @cached_property
+    def starts(self) -> Starts:
+        states = np.flatnonzero(self.start)
+        return Starts(states, np.cumsum(self.start[states]))
+
+    def __repr__(self) -> str:
+        return f"MDP({self.n_states:,} states, {self.n_actions} actions)"
+
+    def _name_row(self, row: int) -> str:
+        return f"state {row // self.n_actions}, action {row % self.n_actions}"
+
+    def _checked_outcomes(self, outcomes: Outcomes, rows: np.ndarray) -> Outcomes:
+        offsets, next_states, probabilities, rewards, terminated = outcomes
+        for problem, valid, values in (
+            ("probability", probabilities > 0, probabilities),
+            ("reward", np.isfinite(rewards), rewards),
+            ("next state", (next_states >= 0) & (next_states < self.n_states), next_states),
+        ):
+            if not valid.all():
+                index = np.argmin(valid)
+                row = int(np.searchsorted(offsets, index, side="right")) - 1
+                raise ValueError(f"Invalid {problem} {values[index]} for {self._name_row(row)}.")
+        if len(rows) == 0:
+            raise ValueError("The model has no state in which an action can be taken.")
+        totals = np.add.reduceat(probabilities, offsets[rows], dtype=np.float64)
+        worst = np.argmax(np.abs(totals - 1))
+        if abs(totals[worst] - 1) > PROBABILITY_TOLERANCE:
+            raise ValueError(
+                f"The probabilities of {self._name_row(rows[worst])} sum to "
+                f"{totals[worst]:.7g}, not 1."
+            )
+        if abs(totals[worst] - 1) > 1e-15:
+            probabilities = probabilities / np.repeat(totals, np.diff(offsets)[rows])
+        return Outcomes(
+            np.ascontiguousarray(offsets, dtype=np.int64),
+            np.ascontiguousarray(next_states, dtype=np.int32),
+            np.ascontiguousarray(probabilities, dtype=np.float64),
+            np.ascontiguousarray(rewards, dtype=np.float64),
+            np.ascontiguousarray(terminated, dtype=bool),
+        )
+
+    def _checked_start(self, start: ArrayLike | None) -> np.ndarray:
+        if start is None:
+            weights = ~self.terminal | self.terminal.all()
+            return weights / weights.sum()
+        start = np.asarray(start, dtype=np.float64)
+        if start.shape != (self.n_states,):
+            raise ValueError(f"start needs {self.n_states} probabilities, not shape {start.shape}.")
+        if not ((start >= 0).all() and abs(start.sum() - 1) <= PROBABILITY_TOLERANCE):
+            raise ValueError("The start probabilities must be at least 0 and sum to 1.")
+        return start / start.sum()
