@@ -1,0 +1,98 @@
+"""From the name that a user types to an environment."""
+
+import inspect
+import os
+from difflib import get_close_matches
+from pathlib import PurePath
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from kancil.checks import one_of, unknown, whole_number
+from kancil.envs.maze import BUILT_IN_MAZES, MazeError
+from kancil.files import FilePath
+
+MAZE_ID = "kancil/Maze-v0"
+# `gym.make` takes these itself, for any environment.
+_MAKE_ARGUMENTS = ("max_episode_steps", "disable_env_checker")
+
+
+def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
+    """Make an environment from a Gymnasium id, a built-in maze's name or a maze file.
+
+    Raises:
+        ValueError: the name or an argument is unknown, or the environment refuses an argument.
+    """
+    if isinstance(name, str) and not _is_maze(name):
+        return _make(name, _find_spec(name), env_args)
+    if "maze" in env_args:
+        raise ValueError(f"{name} is a maze already, so leave out the argument 'maze'.")
+    return _make(str(name), gym.spec(MAZE_ID), {"maze": name, **env_args})
+
+
+def _is_maze(name: str) -> bool:
+    if name in gym.registry:
+        return False
+    has_maze_suffix = PurePath(name).suffix.lower() in (".txt", ".toml")
+    # Unlike Path.exists, this does not raise on a name that no file could have.
+    return name in BUILT_IN_MAZES or has_maze_suffix or os.path.exists(name)  # noqa: PTH110
+
+
+def _find_spec(name: str) -> EnvSpec:
+    module, _, env_id = name.rpartition(":")
+    if module:  # Gymnasium's "module:id", where importing the module registers the id
+        try:
+            __import__(module)
+        except ImportError as error:
+            raise ValueError(f"Cannot make {name}: {error}.") from error
+    try:
+        return gym.spec(env_id)
+    except gym.error.DeprecatedEnv as error:
+        raise ValueError(f"Cannot make {name}: {error}") from error
+    except gym.error.Error:
+        raise _unknown_environment(env_id) from None
+
+
+def _unknown_environment(name: str) -> ValueError:
+    # In sorted order, the newest version is the one that stays.
+    specs = sorted(gym.registry.values(), key=lambda spec: (not spec.namespace, spec.version or 0))
+    ids_by_bare_name = {spec.name.lower(): spec.id for spec in specs}
+    bare_name = name.lower().rpartition("/")[2].partition("-v")[0]
+    if bare_name in ids_by_bare_name:
+        suggestion = ids_by_bare_name[bare_name]
+        return ValueError(f"Unknown environment {name!r}. Did you mean {suggestion!r}?")
+    choices = [*BUILT_IN_MAZES, *gym.registry]
+    if get_close_matches(name.lower(), [choice.lower() for choice in choices]):
+        return unknown("environment", name, choices)
+    return ValueError(
+        f"Unknown environment {name!r}. Give a Gymnasium id such as FrozenLake-v1, a maze file "
+        f"that exists, or a built-in maze: {', '.join(BUILT_IN_MAZES)}."
+    )
+
+
+def _make(name: str, spec: EnvSpec, env_args: dict[str, Any]) -> gym.Env:
+    try:
+        _check_arguments(spec, env_args)
+        return gym.make(spec.id, **env_args)
+    except MazeError:
+        raise  # it names its file already
+    except ValueError as error:
+        raise ValueError(f"Cannot make {name}: {error}") from error
+    except Exception as error:  # other people's environments refuse arguments in many ways
+        given = ", ".join(f"{key}={value!r}" for key, value in env_args.items())
+        attempt = f"{name} with {given}" if given else name
+        raise ValueError(f"Cannot make {attempt}: {type(error).__name__}: {error}") from error
+
+
+def _check_arguments(spec: EnvSpec, env_args: dict[str, Any]) -> None:
+    creator: Any = spec.entry_point
+    if isinstance(creator, str):
+        creator = load_env_creator(creator)
+    parameters = inspect.signature(creator).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        for key in env_args:
+            one_of("argument", key, [*parameters, *_MAKE_ARGUMENTS])
+    if env_args.get("max_episode_steps") not in (None, -1):  # -1 is Gymnasium's "no limit"
+        steps = whole_number("max_episode_steps", env_args["max_episode_steps"], 1)
+        env_args["max_episode_steps"] = steps

@@ -1,0 +1,167 @@
+"""What a maze is: a grid of characters and the rules that go with it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kancil.checks import number, whole_number
+from kancil.envs.maze.cells import CLIFF, GOAL, HOLE, START, TO_START, WALL, Cell
+from kancil.envs.maze.errors import MazeError, setting
+from kancil.envs.maze.grid import MAX_SIDE, checked_grid
+from kancil.envs.maze.reachability import check_reachable
+
+STEPS_PER_OPEN_CELL = 100
+MAX_TIME_LIMIT = 10**12
+CLIFF_REWARD = -100.0
+
+
+@dataclass(frozen=True, repr=False)
+class Maze:
+    """A maze that can be played. It never changes: `dataclasses.replace` makes a checked variant.
+
+    Attributes:
+        grid: the rows, from the top.
+        slip: the chance of veering, split between the two sides.
+        step_reward: paid for each move, unless a cell or a bump pays instead.
+        bump_reward: paid for a move that gets nowhere; None for the step reward.
+        wind: for each column, how many cells it blows north a move that starts there.
+        cells: your own kinds of cell, and changes to G, H and C.
+        time_limit: steps in an episode: a number, "auto" (100 for each open cell) or None.
+    """
+
+    grid: Sequence[str]
+    slip: float = 0.0
+    step_reward: float = -1.0
+    bump_reward: float | None = None
+    wind: Sequence[int] = ()
+    cells: Sequence[Cell] = ()
+    time_limit: int | str | None = "auto"
+
+    def __post_init__(self) -> None:
+        with setting("cells"):
+            self._store(cells=_checked_cells(self.cells))
+        self._store(grid=checked_grid(self.grid, [cell.symbol for cell in self.cells]))
+        with setting("slip"):
+            self._store(slip=number("slip", self.slip, 0, 1))
+        with setting("step_reward"):
+            self._store(step_reward=number("step_reward", self.step_reward))
+        with setting("bump_reward"):
+            if self.bump_reward is not None:
+                self._store(bump_reward=number("bump_reward", self.bump_reward))
+        with setting("wind"):
+            self._store(wind=_checked_wind(self.wind, self.shape[1]))
+        with setting("time_limit"):
+            self._store(time_limit=_checked_time_limit(self.time_limit))
+        self._check_start_and_goal()
+        self._check_teleports()
+        check_reachable(self)
+
+    @staticmethod
+    def parse(text: str, source: str = "<maze>") -> "Maze":
+        """Read the text or the TOML form. Errors name `source`, with a line and column."""
+        from kancil.envs.maze.files import parse_maze
+
+        return parse_maze(text, source)
+
+    def to_toml(self) -> str:
+        """The TOML form, which `parse` turns back into an equal maze."""
+        from kancil.envs.maze.toml_form import format_toml
+
+        return format_toml(self)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.grid), len(self.grid[0])
+
+    @property
+    def symbols(self) -> np.ndarray:
+        """The grid as a rows × columns array of characters."""
+        return np.array(self.grid).view("U1").reshape(self.shape)
+
+    @property
+    def open_cells(self) -> int:
+        return sum(len(row) - row.count(WALL) for row in self.grid)
+
+    @property
+    def max_steps(self) -> int | None:
+        """The time limit, with "auto" worked out."""
+        if isinstance(self.time_limit, str):
+            return STEPS_PER_OPEN_CELL * self.open_cells
+        return self.time_limit
+
+    @property
+    def rules(self) -> dict[str, Cell]:
+        """What G, H, C and your own symbols do in this maze."""
+        # A hole stops the cost of walking, so a fixed price would make it a big maze's best exit.
+        hole_reward = min(-1.0, self.step_reward * max(100, 10 * self.open_cells))
+        rules = {
+            GOAL: Cell(GOAL, terminal=True),
+            HOLE: Cell(HOLE, hole_reward, terminal=True),
+            CLIFF: Cell(CLIFF, CLIFF_REWARD, teleport=TO_START),
+        }
+        for cell in self.cells:
+            rules[cell.symbol] = cell.filled_from(rules.get(cell.symbol, cell))
+        return rules
+
+    def __contains__(self, symbol: str) -> bool:
+        return any(symbol in row for row in self.grid)
+
+    def __repr__(self) -> str:
+        return f"Maze({self.shape[0]} × {self.shape[1]}, slip {self.slip:g})"
+
+    def _store(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+    def _check_start_and_goal(self) -> None:
+        if START not in self:
+            raise MazeError("The maze has no start. Mark a cell with S.", key=("grid",))
+        has_own_cells = any(c.symbol in self for c in self.cells if c.symbol not in (HOLE, CLIFF))
+        if GOAL not in self and not has_own_cells:
+            raise MazeError("The maze has no goal. Mark a cell with G.", key=("grid",))
+
+    def _check_teleports(self) -> None:
+        rules, (rows, columns) = self.rules, self.shape
+        no_foothold = {WALL, CLIFF, *(symbol for symbol, cell in rules.items() if cell.terminal)}
+        for cell in rules.values():
+            if not isinstance(cell.teleport, tuple):
+                continue
+            row, column = cell.teleport
+            with setting("cells", cell.symbol, "teleport"):
+                action = f"{cell.symbol!r} teleports to [{row}, {column}]"
+                if row >= rows or column >= columns:
+                    raise ValueError(
+                        f"{action}, outside the grid, which runs from [0, 0] to "
+                        f"[{rows - 1}, {columns - 1}]."
+                    )
+                if (symbol := self.grid[row][column]) in no_foothold:
+                    raise ValueError(f"{action}, a {symbol!r}, where the agent cannot stand.")
+
+
+def _checked_cells(cells: Any) -> tuple[Cell, ...]:
+    if not (isinstance(cells, list | tuple) and all(isinstance(cell, Cell) for cell in cells)):
+        raise ValueError(f"cells must be a list of Cell objects, not {cells!r}.")
+    for symbol, count in Counter(cell.symbol for cell in cells).items():
+        if count > 1:
+            raise ValueError(f"The cell {symbol!r} is defined {count} times.")
+    return tuple(sorted(cells, key=lambda cell: cell.symbol))
+
+
+def _checked_wind(wind: Any, columns: int) -> tuple[int, ...]:
+    if not isinstance(wind, list | tuple | np.ndarray):
+        raise ValueError(f"wind must be a list with a number for each column, not {wind!r}.")
+    if len(wind) not in (0, columns):
+        raise ValueError(f"wind needs {columns} numbers, one for each column, not {len(wind)}.")
+    return tuple(whole_number("wind", strength, -MAX_SIDE, MAX_SIDE) for strength in wind)
+
+
+def _checked_time_limit(time_limit: Any) -> int | str | None:
+    if time_limit in (None, "none", "auto"):
+        return "auto" if time_limit == "auto" else None
+    try:
+        return whole_number("time_limit", time_limit, 1, MAX_TIME_LIMIT)
+    except ValueError as error:
+        raise ValueError(f'{error} It can also be "auto" or "none".') from None

@@ -1,0 +1,75 @@
+"""The maze as a Gymnasium environment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from kancil.checks import one_of
+from kancil.envs.maze.description import Maze
+from kancil.envs.maze.files import read_maze
+from kancil.envs.maze.model import build_model
+from kancil.envs.tabular import TabularEnv
+from kancil.files import FilePath
+
+# None cannot stand for this, because it means "no time limit".
+_MAZES_OWN = "the maze's own"
+
+
+class MazeEnv(TabularEnv):
+    """`kancil/Maze-v0`: walk from S to G on a grid.
+
+    Observation: row × width + column, counted from 0 at the top left, walls included; or the
+    array [row, column] with `observation="coordinates"`. The start is drawn evenly from the S.
+
+    Action: 0 north, 1 east, 2 south, 3 west. Walls and the edge of the grid stop a move.
+
+    Reward: -1 a step. A cliff, C, pays -100 instead and leads back to the start. A hole, H, costs
+    as much as ten steps for each open cell, and at least a hundred, so it is never a shortcut.
+
+    Ending: G and H end the episode. It is truncated after 100 steps for each open cell.
+
+    A TOML maze can change these rules, and add wind and cells of its own. Arguments that are
+    given override the maze's settings; `env.unwrapped.maze` is the result.
+
+    Args:
+        maze: a maze file, a `Maze`, or one of classic, cliff, windy, dyna, four-rooms, 5x5, 4x4
+            and 4x3.
+        slip: the chance of veering, split between the two sides.
+        observation: "index" or "coordinates".
+        step_reward: paid for each move.
+        bump_reward: paid instead for a move that gets nowhere.
+        wind: for each column, how many cells it blows north a move that starts there.
+        time_limit: steps in an episode; "auto" for the rule above; None or "none" for no limit.
+    """
+
+    def __init__(
+        self,
+        maze: Maze | FilePath = "classic",
+        slip: float | None = None,
+        observation: str = "index",
+        *,
+        step_reward: float | None = None,
+        bump_reward: float | None = None,
+        wind: Sequence[int] | None = None,
+        time_limit: int | str | None = _MAZES_OWN,
+        render_mode: str | None = None,
+    ) -> None:
+        self.observation = one_of("observation", observation, ("index", "coordinates"))
+        given = {"slip": slip, "step_reward": step_reward, "bump_reward": bump_reward, "wind": wind}
+        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        if time_limit != _MAZES_OWN:
+            changes["time_limit"] = time_limit
+        if not isinstance(maze, Maze):
+            maze = read_maze(maze)
+        self.maze = replace(maze, **changes) if changes else maze
+        super().__init__(build_model(self.maze), render_mode)
+        if observation == "coordinates":
+            self.observation_space = gym.spaces.MultiDiscrete(self.maze.shape)
+
+    def observe(self, state: int) -> Any:
+        if self.observation == "coordinates":
+            return np.array(divmod(state, self.maze.shape[1]), dtype=np.int64)
+        return state
