@@ -1,0 +1,104 @@
+"""Proving how far given values are from the optimum, rounding errors included.
+
+The tables here have one solution to Bellman's equation: they are discounted, or every policy that
+never ends loses without limit. `Problem.merged` is such a table.
+"""
+
+import math
+
+import numpy as np
+
+from kancil.planning import graph
+from kancil.planning.errors import UnboundedError
+from kancil.planning.linear import solve_chain
+from kancil.planning.table import EPSILON, NO_ROW, Table
+
+
+def greedy_choice(table: Table, backups: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """The best rows, with ties broken towards `goals`. At gamma 1 the choice is sure to end."""
+    best = table.best(backups)
+    tied = backups >= (best - 8 * EPSILON * np.abs(best))[table.states]
+    if np.count_nonzero(tied) == np.count_nonzero(table.acting) and table.gamma < 1:
+        return table.best_rows(backups)
+    choice = graph.route(table, tied, goals)
+    if table.gamma < 1:
+        return np.where(choice == NO_ROW, table.best_rows(backups), choice)
+    for allowed in (tied, np.ones_like(tied)):
+        if (choice[table.acting] == NO_ROW).any():
+            choice = np.where(choice == NO_ROW, graph.route(table, allowed, table.ends), choice)
+    return choice
+
+
+def residual_bound(
+    table: Table, values: np.ndarray, backups: np.ndarray, choice: np.ndarray
+) -> float:
+    """The quick bound: the largest Bellman residual, times the steps over which it can add up."""
+    if not table.acting.any():
+        return 0.0
+    size = np.abs(table.rewards).max() + 2 * np.abs(values).max()
+    residual = (table.lengths.max() + 4) * EPSILON * size + max(
+        (backups - values[table.states]).max(), (values - backups[choice])[table.acting].max()
+    )
+    if table.gamma < 1:
+        return float(residual / (1 - table.gamma))
+
+    # If each step costs something, a policy that earns about `values` cannot take many steps.
+    ending = table.ends > 0
+    cost = -table.rewards[~ending].max(initial=-size)
+    if cost <= 2 * residual:
+        return math.inf
+    with np.errstate(over="ignore"):
+        prize = ((table.rewards[ending] + cost) / table.ends[ending]).max(initial=0)
+        return float(residual * (prize - values.min()) / (cost - residual))
+
+
+def tight_bound(table: Table, values: np.ndarray, choice: np.ndarray, tolerance: float) -> float:
+    """The slow bound: the error itself, found by solving for it.
+
+    With advantages as rewards, a policy's value is its true value less `values`. So the optimum
+    for advantages rounded up is an upper bound, and the value of `choice` for advantages rounded
+    down is a lower one. A result above `tolerance` is only an estimate.
+    """
+    advantages, rounding = table.advantages(values)
+    rounding += 64 * EPSILON * tolerance * table.leaves  # room for the solver's own error
+    generous = table.paying(advantages + 2 * rounding)
+    stingy = table.paying(advantages - 2 * rounding).chain(choice)
+    try:
+        above = optimal_values(generous, choice, rounding / 2)
+    except UnboundedError:
+        return math.inf
+    below = solve_chain(stingy)
+    bound = float(np.abs([above, below]).max())
+    if not bound <= tolerance:
+        return bound if math.isfinite(bound) else math.inf
+
+    # Check both against Bellman's inequality, so that the proof rests on no solver.
+    gains, gain_error = generous.advantages(above)
+    losses, loss_error = stingy.advantages(below)
+    holds_above = gains + gain_error <= rounding
+    holds_below = (loss_error - losses <= rounding[choice])[table.acting]
+    return bound if holds_above.all() and holds_below.all() else math.inf
+
+
+def optimal_values(table: Table, choice: np.ndarray, margins: np.ndarray | float) -> np.ndarray:
+    """Policy iteration from a choice that ends, taking only gains above each row's margin."""
+    seen = set()
+    while True:
+        seen.add(hash(choice.tobytes()))
+        chain = table.chain(choice)
+        if table.gamma == 1 and not (can_end := graph.can_end(chain)).all():
+            raise UnboundedError(
+                f"At gamma 1 the value of state {np.argmin(can_end)} is unbounded: a policy can "
+                "collect reward for ever. Use a gamma below 1."
+            )
+        values = solve_chain(chain)
+        if not np.isfinite(values).all():
+            raise UnboundedError("The values are too large for float64. Use a smaller gamma.")
+        gains, rounding = table.advantages(values)
+        noise = rounding + 8 * EPSILON * np.abs(values).max() * table.leaves
+        # Per move, not per step: an action that mostly stays put gains a little many times.
+        rates = gains / np.maximum(table.leaves, EPSILON**2)
+        better = table.best_rows(np.where(gains > np.maximum(margins, noise), rates, -np.inf))
+        choice = np.where(better == NO_ROW, choice, better)
+        if hash(choice.tobytes()) in seen:
+            return values

@@ -1,0 +1,31 @@
+"""Planning for a fixed number of steps."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kancil.checks import number, whole_number
+from kancil.planning.mdp import MDP
+from kancil.planning.results import Plan, Sweep
+from kancil.planning.table import action_table, q_table
+
+
+def backward_induction_sweeps(mdp: MDP, horizon: int, gamma: float = 1.0) -> Iterator[Sweep]:
+    """The best play with 1, 2, ... `horizon` steps left."""
+    table = action_table(mdp, number("gamma", gamma, 0, 1))
+    values = np.zeros(mdp.n_states)
+    for _ in range(whole_number("horizon", horizon)):
+        q = q_table(mdp, table.backup(values))
+        values, later = q.max(axis=1), values
+        change = float(np.abs(values - later).max())
+        yield Sweep("improvement", values, q, q.argmax(axis=1), change)
+
+
+def backward_induction(mdp: MDP, horizon: int, gamma: float = 1.0) -> Plan:
+    """The best values and actions at each step of an episode that is cut off after `horizon`."""
+    horizon = whole_number("horizon", horizon)
+    values = np.zeros((horizon + 1, mdp.n_states))
+    policy = np.zeros((horizon, mdp.n_states), dtype=np.int64)
+    for steps_left, sweep in enumerate(backward_induction_sweeps(mdp, horizon, gamma), start=1):
+        values[horizon - steps_left], policy[horizon - steps_left] = sweep.values, sweep.policy
+    return Plan(values, policy)

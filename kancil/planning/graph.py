@@ -1,0 +1,130 @@
+"""Questions about what can follow what. They are answered exactly, without arithmetic."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from kancil.planning.table import NO_ROW, Table, spans
+
+# Rarer moves count as this rare, so that adding a short way to a long one still lengthens it.
+RAREST_MOVE = 1e-6
+
+
+def predecessors(table: Table) -> sparse.csr_array:
+    """States × states: row s lists each move into s, by its origin, with its probability."""
+    into = table.transitions.tocsc()
+    origins = table.states.astype(np.int32)[into.indices]
+    return sparse.csr_array((into.data, origins, into.indptr), shape=(table.n_states,) * 2)
+
+
+def reaching(table: Table, targets: np.ndarray) -> np.ndarray:
+    """The mask of states from which a state in the mask `targets` can be reached."""
+    return _search(predecessors(table), targets) if targets.any() else targets
+
+
+def reached(table: Table, sources: np.ndarray) -> np.ndarray:
+    """The mask of states that can be reached from a state in the mask `sources`."""
+    offsets = table.transitions.indptr[np.searchsorted(table.states, np.arange(table.n_states + 1))]
+    arrays = table.transitions.data, table.transitions.indices, offsets
+    return _search(sparse.csr_array(arrays, shape=(table.n_states,) * 2), sources)
+
+
+def can_end(table: Table) -> np.ndarray:
+    """The mask of states from which the episode can end."""
+    return reaching(table, table.best(table.ends) > 0)
+
+
+def components(table: Table) -> np.ndarray:
+    """A label for each state, shared by states that can reach each other."""
+    graph = predecessors(table)
+    graph.sum_duplicates()
+    return csgraph.connected_components(graph, connection="strong")[1]
+
+
+def crossing(table: Table, labels: np.ndarray) -> np.ndarray:
+    """The mask of rows that can lead to a state with another label."""
+    return table.row_sums(labels[table.transitions.indices] != labels[table.origins]) > 0
+
+
+def repeatable(table: Table, allowed: np.ndarray) -> np.ndarray:
+    """The mask of rows that some policy, using only `allowed` rows, takes again and again.
+
+    These make up the maximal end components (de Alfaro, 1997).
+    """
+    allowed = allowed & (table.ends == 0)
+    while allowed.any():
+        rows = np.flatnonzero(allowed)
+        part = table.select(rows)
+        dropped = crossing(part, components(part))
+        if not dropped.any():
+            break
+        allowed[rows] = ~_with_knock_ons(part, dropped)
+    return allowed
+
+
+def distances(into: sparse.csr_array, arrivals: np.ndarray) -> np.ndarray:
+    """How far each state is from a goal, if a move of chance p takes 1/p tries.
+
+    `into` is from `predecessors`; `arrivals` is each state's chance of a goal in one step.
+    """
+    graph = _with_source(into, arrivals)
+    np.reciprocal(np.maximum(graph.data, RAREST_MOVE, out=graph.data), out=graph.data)
+    return csgraph.dijkstra(graph, indices=len(arrivals))[:-1]
+
+
+def route(table: Table, allowed: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+    """A choice of `allowed` rows that heads for a goal; NO_ROW in states that have no way there.
+
+    `arrivals` is each row's chance of a goal in one step.
+    """
+    rows = np.flatnonzero(allowed)
+    if not arrivals[rows].any():
+        return np.full(table.n_states, NO_ROW)
+    part, arrivals = table.select(rows), arrivals[rows]
+    distance = distances(predecessors(part), part.best(arrivals))
+    nearer = part.row_sums(distance[part.transitions.indices] < distance[part.origins]) > 0
+    lost = np.isinf(distance)
+    distance[lost] = 2 * distance[~lost].max()
+    left = part.transitions @ distance
+    choice = part.best_rows(np.where(nearer | (arrivals > 0), -left, -np.inf))
+    return np.where(choice == NO_ROW, NO_ROW, rows[choice])
+
+
+def _with_source(graph: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
+    """`graph` with one more node, which has an edge to each node of nonzero weight."""
+    nodes = np.flatnonzero(weights).astype(np.int32)
+    arrays = (
+        np.concatenate((graph.data, weights[nodes])),
+        np.concatenate((graph.indices, nodes)),
+        np.append(graph.indptr, np.int32(graph.nnz + len(nodes))),
+    )
+    return sparse.csr_array(arrays, shape=(len(weights) + 1,) * 2)
+
+
+def _search(graph: sparse.csr_array, sources: np.ndarray) -> np.ndarray:
+    n = len(sources)
+    order = csgraph.breadth_first_order(_with_source(graph, sources), n, return_predecessors=False)
+    found = np.zeros(n, dtype=bool)
+    found[order[1:]] = True
+    return found
+
+
+def _with_knock_ons(table: Table, dropped: np.ndarray) -> np.ndarray:
+    """`dropped`, with every row that leads to a state which then has no way back out.
+
+    Without this, a corridor would lose one state for each search for components.
+    """
+    moves = table.leaves > table.stops
+    dropped = dropped.copy()
+    ways_out = np.bincount(table.states[moves & ~dropped], minlength=table.n_states)
+    into = table.transitions.tocsc()
+    dead_ends = np.flatnonzero(ways_out == 0)
+    while len(dead_ends):
+        starts = into.indptr[dead_ends]
+        rows = np.unique(into.indices[spans(starts, into.indptr[dead_ends + 1] - starts)])
+        rows = rows[moves[rows] & ~dropped[rows]]
+        dropped[rows] = True
+        states = table.states[rows]
+        np.subtract.at(ways_out, states, 1)
+        dead_ends = states[ways_out[states] == 0]
+    return dropped

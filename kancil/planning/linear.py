@@ -1,0 +1,125 @@
+"""Solving v = r + gamma P v for a chain that is discounted or sure to end."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from kancil.planning.table import EPSILON, Table
+
+Solver = Callable[[np.ndarray], np.ndarray]
+
+# Up to this many states, LU factors are cheap even if they fill in completely.
+FEW_STATES = 1_000
+# The condition number is about the expected number of moves. Past this, LU cannot be trusted.
+MOST_MOVES = 1e11
+REFINEMENTS = 6
+
+
+class _SolverFailedError(ArithmeticError):
+    pass
+
+
+def solve_chain(chain: Table) -> np.ndarray:
+    """The value of each state, accurate to about its last digit."""
+    if not chain.rewards.any():
+        return np.zeros(chain.n_states)
+    # A value past 1e308 comes out as infinite, which callers check for.
+    with np.errstate(all="ignore"):
+        for solver in _solvers(_system(chain)):
+            with contextlib.suppress(_SolverFailedError):
+                return _refined(chain, solver)
+        return _eliminated(chain)
+
+
+def _system(chain: Table) -> sparse.csc_array:
+    """I - gamma P, with each row divided by its diagonal."""
+    origins, targets = chain.origins, chain.transitions.indices
+    moves = -chain.gamma * chain.transitions.data * (origins != targets) / chain.leaves[origins]
+    diagonal = np.arange(chain.n_states, dtype=np.int32)
+    places = np.concatenate((origins, diagonal)), np.concatenate((targets, diagonal))
+    entries = np.concatenate((moves, np.ones(chain.n_states)))
+    return sparse.csc_array((entries, places), shape=chain.transitions.shape)
+
+
+def _solvers(system: sparse.csc_array) -> Iterator[Solver]:
+    """Krylov iteration suits tangled chains, which mix fast; LU suits the rest."""
+
+    def iterate(right: np.ndarray) -> np.ndarray:
+        answer, failed = linalg.lgmres(system, right, rtol=1e-6, maxiter=30)
+        if failed:
+            raise _SolverFailedError
+        return answer
+
+    if _fills_in(system):
+        yield iterate
+    try:
+        factors = linalg.splu(system, diag_pivot_thresh=0, relax=1, panel_size=1)
+    except RuntimeError:  # singular, to float64
+        return
+    yield factors.solve
+
+
+def _fills_in(system: sparse.csc_array) -> bool:
+    """Whether the chain is more tangled than a map, judged by its bandwidth."""
+    n = system.shape[0]
+    if n <= FEW_STATES or np.bincount(system.indices).max() <= 2:
+        return False
+    # A few hubs, such as the start that a cliff leads back to, cost LU little.
+    degrees = np.diff(system.indptr)
+    ordinary = degrees <= max(np.sqrt(n), np.partition(degrees, -20)[-20])
+    graph = system[ordinary][:, ordinary]
+    position = np.argsort(csgraph.reverse_cuthill_mckee(graph))
+    rows, columns = graph.tocoo().coords
+    return bool(np.abs(position[rows] - position[columns]).max() > FEW_STATES + 4 * np.sqrt(n))
+
+
+def _refined(chain: Table, solver: Solver) -> np.ndarray:
+    """Solve, then solve again for the error that is left (iterative refinement)."""
+    if (1 - chain.gamma) * MOST_MOVES < 1:
+        moves = solver(np.ones(chain.n_states))
+        if not (moves.min() > 0.5 and moves.max() < MOST_MOVES):
+            raise _SolverFailedError
+    values = solver(chain.rewards / chain.leaves)
+    for _ in range(REFINEMENTS):
+        correction = solver(chain.advantages(values)[0] / chain.leaves)
+        values += correction
+        if np.abs(correction).max() <= 1000 * EPSILON * np.abs(values).max():
+            break
+    return values
+
+
+def _eliminated(chain: Table) -> np.ndarray:
+    """Remove states a batch at a time, without subtracting (Grassmann, Taksar and Heyman, 1985).
+
+    This is slower than LU, but accurate for a policy that needs 1e50 steps to slip to the goal.
+    """
+    moves, rewards, stops = chain.gamma * chain.transitions, chain.rewards, chain.stops
+    rng = np.random.default_rng(0)
+    batches = []
+    while len(rewards):
+        moves = (sparse.triu(moves, 1) + sparse.tril(moves, -1)).tocsr()
+        leaves = np.maximum(stops + moves.sum(axis=1), np.finfo(float).tiny)
+        moves.data /= np.repeat(leaves, np.diff(moves.indptr))
+        rewards, stops = rewards / leaves, stops / leaves
+
+        # Of two neighbours the busier one stays, so that no two removed states touch.
+        rows, columns = moves.tocoo().coords
+        degrees = np.bincount(np.concatenate((rows, columns)), minlength=len(rewards))
+        rank = degrees + rng.random(len(rewards))
+        stays = np.zeros(len(rewards), dtype=bool)
+        stays[np.where(rank[rows] > rank[columns], rows, columns)] = True
+
+        inward, outward = moves[stays][:, ~stays], moves[~stays][:, stays]
+        batches.append((stays, outward, rewards[~stays]))
+        moves = moves[stays][:, stays] + inward @ outward
+        rewards = rewards[stays] + inward @ rewards[~stays]
+        stops = stops[stays] + inward @ stops[~stays]
+
+    values = np.zeros(0)
+    for stays, outward, removed_rewards in reversed(batches):
+        known, values = values, np.empty(len(stays))
+        values[stays], values[~stays] = known, removed_rewards + outward @ known
+    return values

@@ -1,0 +1,84 @@
+"""`solve`: three methods in turn, each good where the one before is slow."""
+
+import math
+
+import numpy as np
+
+from kancil.planning.mdp import MDP
+from kancil.planning.problem import Problem
+from kancil.planning.results import Solution
+from kancil.planning.table import Table
+from kancil.planning.wavefront import wavefront_values
+
+# Below this, policy iteration is done before compiled code could even be loaded.
+MANY_STATES = 2_000
+# Sweeps go on only while each shrinks the spread of the changes to this share, or less.
+GOOD_PROGRESS = 0.9
+
+
+def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
+    """The optimal values, within `tolerance`, and a policy that earns them.
+
+    Raises:
+        UnboundedError: gamma is 1 and some state has no finite value.
+        NotConvergedError: float64 cannot reach the tolerance.
+    """
+    problem = Problem(mdp, gamma, tolerance)
+    table, tolerance = problem.merged, problem.tolerance
+    iterations = 0
+    if table.gamma < 1:
+        values, iterations, converged = _modified_policy_iteration(table, tolerance)
+        if converged and (solution := _if_proven(problem, values, iterations)):
+            return solution
+    if np.count_nonzero(table.acting) > MANY_STATES:
+        values, sweeps = wavefront_values(table, tolerance)
+        values, iterations = values[problem.leaders], iterations + sweeps
+        if solution := _if_proven(problem, values, iterations):
+            return solution
+    else:
+        values = problem.direct_values
+    return problem.finish(values, iterations + 1)
+
+
+def _if_proven(problem: Problem, values: np.ndarray, iterations: int) -> Solution | None:
+    solution = problem.assess(values, iterations, quickly=True)
+    return solution if solution.error_bound <= problem.tolerance else None
+
+
+def _modified_policy_iteration(table: Table, tolerance: float) -> tuple[np.ndarray, int, bool]:
+    """The values, the iterations and whether they converged (Puterman, sections 6.5 and 6.6).
+
+    Where states mix fast, the changes soon become the same everywhere, and all later changes can
+    be added up as a geometric series. Elsewhere this gives up within a few sweeps.
+    """
+    gamma, has_endings = table.gamma, bool(table.ends.any())
+    target = tolerance * (1 - gamma)
+
+    def spread(changes: np.ndarray) -> float:
+        # The end of the episode counts as a state whose value never changes.
+        return float(np.ptp(np.append(changes, 0) if has_endings else changes))
+
+    values, backups = np.zeros(table.n_states), table.rewards
+    iterations, setbacks, narrowest = 0, 0, math.inf
+    while True:
+        iterations += 1
+        changes = table.best(backups) - values
+        values += changes
+        width = spread(changes)
+        if width <= target:
+            later = 0 if has_endings else (changes.min() + width / 2) * gamma / (1 - gamma)
+            return values + later, iterations, True
+        setbacks += not width < narrowest / 2
+        if setbacks > (0 if has_endings else 3):
+            return values, iterations, False
+        narrowest = min(narrowest, width)
+
+        chain = table.chain(table.best_rows(backups))
+        enough, before = (
+            max(target / 4, width * min(0.1, width / (width + spread(values)))),
+            math.inf,
+        )
+        while enough < width <= GOOD_PROGRESS * before:
+            values, previous = chain.backup(values), values
+            width, before = spread(values - previous), width
+        backups = table.backup(values)

@@ -1,0 +1,224 @@
+"""The model as planners use it: expected rewards, and one sparse matrix."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kancil.planning.mdp import MDP
+
+EPSILON = float(np.finfo(np.float64).eps)
+NO_ROW = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A row for each action on offer. A state without rows is worth 0.
+
+    A *choice* is an array that names one row, or NO_ROW, for each state. A *chain* is a table
+    whose row s belongs to state s: the Markov chain that is left once the policy is fixed.
+
+    Attributes:
+        states: the state that each row belongs to.
+        transitions: rows × states, the chance of moving there with the episode going on.
+        rewards: the expected reward of each row.
+        ends: the chance that the row ends the episode, exactly 0 if it cannot.
+    """
+
+    states: np.ndarray
+    transitions: sparse.csr_array
+    rewards: np.ndarray
+    ends: np.ndarray
+    gamma: float
+
+    @property
+    def n_states(self) -> int:
+        return self.transitions.shape[1]
+
+    @cached_property
+    def acting(self) -> np.ndarray:
+        """Whether each state has a row."""
+        return np.bincount(self.states, minlength=self.n_states) > 0
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The number of matrix entries in each row."""
+        return np.diff(self.transitions.indptr)
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """The state that each matrix entry leaves."""
+        return np.repeat(self.states.astype(np.int32), self.lengths)
+
+    @cached_property
+    def stops(self) -> np.ndarray:
+        """Each row's chance of ending, with discounting counted as a way to end."""
+        return (1 - self.gamma) + self.gamma * self.ends
+
+    @cached_property
+    def leaves(self) -> np.ndarray:
+        """Each row's chance of not staying put. Unlike 1 - p, a sum is accurate for p near 1."""
+        moves = self.transitions.data * (self.transitions.indices != self.origins)
+        return self.stops + self.gamma * self.row_sums(moves)
+
+    def row_sums(self, entries: np.ndarray) -> np.ndarray:
+        return _segment_sums(entries, self.transitions.indptr)
+
+    def backup(self, values: np.ndarray) -> np.ndarray:
+        """r + gamma Σ p(s') v(s') for each row."""
+        return self.rewards + self.gamma * (self.transitions @ values)
+
+    def advantages(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's backup less its state's value, and a bound on the rounding error in that.
+
+        Summing differences keeps the error small even where the values are large.
+        """
+        rises = values[self.transitions.indices] - values[self.origins]
+        rises *= self.gamma * self.transitions.data
+        forgone = self.stops * values[self.states]
+        sizes = np.abs(self.rewards) + self.row_sums(np.abs(rises)) + np.abs(forgone)
+        return self.rewards + self.row_sums(rises) - forgone, (self.lengths + 4) * EPSILON * sizes
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """The highest score among each state's rows."""
+        best = np.where(self.acting, -np.inf, 0.0)
+        np.maximum.at(best, self.states, scores)
+        return best
+
+    def best_rows(self, scores: np.ndarray) -> np.ndarray:
+        """The choice of each state's first row with the highest score, unless that is -inf."""
+        rows = np.flatnonzero((scores == self.best(scores)[self.states]) & (scores > -np.inf))
+        first = np.full(self.n_states, len(scores))
+        np.minimum.at(first, self.states[rows], rows)
+        return np.where(first < len(scores), first, NO_ROW)
+
+    def paying(self, rewards: np.ndarray) -> "Table":
+        return replace(self, rewards=rewards)
+
+    def select(self, rows: np.ndarray) -> "Table":
+        """The table of only these rows, given as indices."""
+        transitions = self.transitions[rows]
+        return Table(
+            self.states[rows], transitions, self.rewards[rows], self.ends[rows], self.gamma
+        )
+
+    def chain(self, choice: np.ndarray) -> "Table":
+        """The chain that follows `choice`, and ends where that is NO_ROW."""
+        chosen = choice != NO_ROW
+        part = self.select(choice[chosen])
+        n = self.n_states
+        lengths, rewards, ends = np.zeros(n, dtype=np.int64), np.zeros(n), np.ones(n)
+        lengths[chosen], rewards[chosen], ends[chosen] = part.lengths, part.rewards, part.ends
+        transitions = _matrix(part.transitions.data, part.transitions.indices, _offsets(lengths), n)
+        return Table(np.arange(n), transitions, rewards, ends, self.gamma)
+
+    def renumbered(self, order: np.ndarray) -> "Table":
+        """The table with state `order[i]` as state i. No row may lead to a state left out."""
+        numbers = np.full(self.n_states, -1, dtype=np.int32)
+        numbers[order] = np.arange(len(order))
+        states = numbers[self.states]
+        rows = np.argsort(states, kind="stable")[np.count_nonzero(states < 0) :]
+        moves = self.transitions[rows]
+        transitions = _matrix(moves.data, numbers[moves.indices], moves.indptr, len(order))
+        return Table(states[rows], transitions, self.rewards[rows], self.ends[rows], self.gamma)
+
+    def ending_at(self, states: np.ndarray) -> "Table":
+        """This chain, ended without reward in the states of this mask."""
+        return self.chain(np.where(states, NO_ROW, self.states))
+
+
+def action_table(mdp: MDP, gamma: float) -> Table:
+    """A row for each legal action, in the order of `np.flatnonzero(mdp.legal)`."""
+    pairs = np.flatnonzero(mdp.legal)
+    offsets, outcomes = _gather(mdp, pairs)
+    return _summarise(mdp, gamma, pairs // mdp.n_actions, offsets, *outcomes)
+
+
+def q_table(mdp: MDP, backups: np.ndarray) -> np.ndarray:
+    """The rows of `action_table` as S×A: -inf for illegal actions, and 0 in terminal states."""
+    q = np.full(mdp.legal.shape, -np.inf)
+    q[mdp.terminal], q[mdp.legal] = 0, backups
+    return q
+
+
+def policy_chain(mdp: MDP, policy: np.ndarray, gamma: float) -> Table:
+    """The chain of a checked policy, given as S action indices or S×A probabilities."""
+    pairs = taken_pairs(mdp, policy)
+    offsets, (next_states, probabilities, rewards, terminated) = _gather(mdp, pairs)
+    if policy.ndim == 2:
+        probabilities = probabilities * np.repeat(policy.ravel()[pairs], np.diff(offsets))
+    offsets = offsets[_offsets(np.bincount(pairs // mdp.n_actions, minlength=mdp.n_states))]
+    states = np.arange(mdp.n_states)
+    chain = _summarise(mdp, gamma, states, offsets, next_states, probabilities, rewards, terminated)
+    chain.ends[mdp.terminal] = 1
+    return chain
+
+
+def taken_pairs(mdp: MDP, policy: np.ndarray) -> np.ndarray:
+    """`state * n_actions + action` for each action that the policy can take."""
+    if policy.ndim == 2:
+        return np.flatnonzero(policy * ~mdp.terminal[:, None])
+    return (np.arange(mdp.n_states) * mdp.n_actions + policy)[~mdp.terminal]
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges from each start, of each length, joined end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def _gather(mdp: MDP, pairs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The offsets and the outcome arrays of these state-action pairs alone."""
+    all_offsets, *outcomes = mdp.outcomes
+    starts = all_offsets[pairs]
+    lengths = all_offsets[pairs + 1] - starts
+    offsets = _offsets(lengths)
+    if offsets[-1] < all_offsets[-1]:
+        wanted = spans(starts, lengths)
+        outcomes = [array[wanted] for array in outcomes]
+    return offsets, outcomes
+
+
+def _summarise(
+    mdp: MDP,
+    gamma: float,
+    states: np.ndarray,
+    offsets: np.ndarray,
+    next_states: np.ndarray,
+    probabilities: np.ndarray,
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+) -> Table:
+    terms = probabilities * rewards
+    expected = _segment_sums(terms, offsets)
+    # A fair bet must come to exactly 0, or repeating it would seem to pay without limit.
+    sizes = _segment_sums(np.abs(terms, out=terms), offsets)
+    expected[np.abs(expected) < 2 * EPSILON * sizes] = 0
+
+    over = terminated | mdp.terminal[next_states] if mdp.terminal.any() else terminated
+    endings = np.flatnonzero(over)
+    ending_rows = np.searchsorted(offsets, endings, side="right") - 1
+    ends = np.bincount(ending_rows, probabilities[endings], len(states)).astype(float)
+    if len(endings):
+        offsets = offsets - _offsets(np.bincount(ending_rows, minlength=len(states)))
+        probabilities, next_states = probabilities[~over], next_states[~over]
+    transitions = _matrix(probabilities, next_states, offsets, mdp.n_states)
+    return Table(states, transitions, expected, ends, gamma)
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate(([0], np.cumsum(lengths)))
+
+
+def _segment_sums(entries: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(offsets) - 1)
+    filled = offsets[1:] > offsets[:-1]
+    sums[filled] = np.add.reduceat(entries, offsets[:-1][filled], dtype=np.float64)
+    return sums
+
+
+def _matrix(data: np.ndarray, columns: np.ndarray, offsets: np.ndarray, width: int) -> Any:
+    # The arrays may be the MDP's own, so nothing may sort or merge this matrix in place.
+    arrays = data, columns.astype(np.int32, copy=False), offsets.astype(np.int32)
+    return sparse.csr_array(arrays, shape=(len(offsets) - 1, width))
