@@ -49,7 +49,7 @@ def _build_model(heads: float, goal: int, start_capital: int | None) -> MDP:
     highest_stake = np.minimum(capital, goal - capital)
     # A stake of 0 is illegal: at gamma 1 it would tie with the best bet, and never win.
     legal = (stake >= 1) & (stake <= highest_stake)
-    playing = legal.any(axis=1)
+    playing = highest_stake.ravel() > 0
 
     chances = np.array([heads, 1 - heads])
     signs, chances = np.array([1, -1])[chances > 0], chances[chances > 0]

@@ -3,6 +3,7 @@
 import inspect
 import os
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
@@ -42,8 +43,10 @@ def _is_maze(name: str) -> bool:
 def _find_spec(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
     if module:  # Gymnasium's "module:id", where importing the module registers the id
+        if not (env_id[:1].isalnum() and module[0].isidentifier()):
+            raise _unknown_environment(name)
         try:
-            __import__(module)
+            import_module(module)
         except ImportError as error:
             raise ValueError(f"Cannot make {name}: {error}.") from error
     try:
@@ -93,6 +96,11 @@ def _check_arguments(spec: EnvSpec, env_args: dict[str, Any]) -> None:
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         for key in env_args:
             one_of("argument", key, [*parameters, *_MAKE_ARGUMENTS])
+    for key in env_args.keys() & parameters.keys():
+        # Any word, "no" included, would count as true.
+        if isinstance(parameters[key].default, bool) and isinstance(env_args[key], str):
+            raise ValueError(f"{key} must be true or false, not {env_args[key]!r}.")
     if env_args.get("max_episode_steps") not in (None, -1):  # -1 is Gymnasium's "no limit"
-        steps = whole_number("max_episode_steps", env_args["max_episode_steps"], 1)
-        env_args["max_episode_steps"] = steps
+        whole_number("max_episode_steps", env_args["max_episode_steps"], 1)
+    if env_args.get("render_mode") is not None and hasattr(creator, "metadata"):
+        one_of("render mode", env_args["render_mode"], creator.metadata["render_modes"])

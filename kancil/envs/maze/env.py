@@ -67,7 +67,7 @@ class MazeEnv(TabularEnv):
         self.maze = replace(maze, **changes) if changes else maze
         super().__init__(build_model(self.maze), render_mode)
         if observation == "coordinates":
-            self.observation_space = gym.spaces.MultiDiscrete(self.maze.shape)
+            self.observation_space = gym.spaces.MultiDiscrete(list(self.maze.shape))
 
     def observe(self, state: int) -> Any:
         if self.observation == "coordinates":

@@ -26,8 +26,8 @@ class MazeError(ValueError):
 
 @contextmanager
 def setting(*key: str) -> Iterator[None]:
-    """Blame this setting for any ValueError in the block."""
+    """Blame this setting for a value that the block refuses."""
     try:
         yield
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise MazeError(str(error), key=key) from None

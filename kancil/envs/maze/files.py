@@ -19,7 +19,7 @@ MAX_CHARACTERS = 5_000_000  # the largest grid, with room for indents and settin
 
 _BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 # No row of a plain grid looks like `slip =`.
-_SETTING = re.compile(r"""^[ \t]*+["']?[a-z_]{3,}+["']?[ \t]*+=""", re.MULTILINE)
+_SETTING = re.compile(r"""^[ \t]*+["']?[A-Za-z][a-z_]{2,}+["']?[ \t]*+=""", re.MULTILINE)
 
 
 def read_maze(name_or_path: FilePath) -> Maze:
@@ -45,8 +45,7 @@ def parse_maze(text: str, source: str) -> Maze:
     if len(text) > MAX_CHARACTERS:
         raise MazeError(f"{source} has over {MAX_CHARACTERS:,} characters. {SIZE_LIMIT}")
     text = text.replace("\r\n", "\n")
-    is_toml = _SETTING.search(text)
-    return parse_toml(text, source) if is_toml else parse_text(text, source)
+    return parse_toml(text, source) if _SETTING.search(text) else parse_text(text, source)
 
 
 def write_maze(maze: Maze, path: FilePath, overwrite: bool = False) -> None:

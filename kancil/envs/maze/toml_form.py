@@ -26,7 +26,8 @@ def parse_toml(text: str, source: str) -> Maze:
         _check_keys(table, ["version", *_MAZE_KEYS])
         if lines is None:
             raise MazeError("The maze needs a grid: its rows between ''' and '''.", key=("grid",))
-        return Maze(**table | {"grid": drawing.rows, "cells": _read_cells(table.get("cells", {}))})
+        table.update(grid=drawing.rows, cells=_read_cells(table.get("cells", {})))
+        return Maze(**table)
     except MazeError as error:
         position = _find_fault(text, error, lines or [], drawing)
         raise error.in_file(source, *line_and_column(text, position)) from None
