@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 demo: .venv/installed
 	$(BIN)/kancil solve classic --gamma 1
-	$(BIN)/kancil compare classic --agents q-learning,sarsa --seeds 30 --steps 50000 --out runs/demo --overwrite
+	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

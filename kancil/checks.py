@@ -1,10 +1,13 @@
 """Checks on what users pass in. Each raises a ValueError that names the cause."""
 
 import math
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
+
+_LARGEST = sys.float_info.max
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> ValueError:
@@ -26,8 +29,10 @@ def one_of(kind: str, name: Any, choices: Iterable[str]) -> str:
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`, both included."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (is_number and low <= value <= high):
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and not isinstance(value, int):
+        value = float(value)
+    if not (is_number and max(low, -_LARGEST) <= value <= min(high, _LARGEST)):
         raise ValueError(f"{name} must be a number{_range(low, high)}, not {value!r}.")
     return float(value)
 

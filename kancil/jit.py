@@ -45,14 +45,22 @@ def bind(function: Any, **names: Any) -> Any:
     return FunctionType(code, function.__globals__ | names, None, function.__defaults__, closure)
 
 
-def compiled(function: Callable[..., Any], trusted: bool = True) -> Callable[..., Any]:
-    """`function` compiled. Users' code is not `trusted`: it gets bounds checks and no disk cache."""
+def compiled(
+    function: Callable[..., Any], trusted: bool = True, allocates: bool = True
+) -> Callable[..., Any]:
+    """`function` compiled.
+
+    Users' code is not `trusted`: it gets bounds checks and no disk cache. Code that never
+    `allocates` an array can do without reference counts, which makes a learning loop 4× as fast.
+    """
     import numba
 
-    parts = [trusted, numba.config.BOUNDSCHECK, *_describe(function, seen=[])]
+    options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
+    if not allocates:
+        options |= {"_nrt": False, "forceinline": True}
+    parts = [options, vars(numba.config)["BOUNDSCHECK"], *_describe(function, seen=[])]
     fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
     if fingerprint not in _compiled_by_fingerprint:
-        options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
         dispatcher = _dispatcher(function, fingerprint, options)
         if trusted:
             # With no writable cache folder, each process compiles for itself.

@@ -45,7 +45,7 @@ class MDP:
             row = int(np.argmax(self.legal & ~has_outcomes))
             raise ValueError(f"The probabilities of {self._name_row(row)} sum to 0, not 1.")
         self.outcomes = self._checked_outcomes(outcomes, np.flatnonzero(has_outcomes))
-        self.terminal: np.ndarray = ~self.legal.any(axis=1)
+        self.terminal: np.ndarray = np.asarray(~self.legal.any(axis=1))
         self.start_known = start is not None
         self.start = self._checked_start(start)
         self.time_limit = None if time_limit is None else whole_number("time_limit", time_limit, 1)
@@ -78,6 +78,27 @@ class MDP:
     def starts(self) -> Starts:
         states = np.flatnonzero(self.start)
         return Starts(states, np.cumsum(self.start[states]))
+
+    @cached_property
+    def reachable(self) -> np.ndarray:
+        """For each state, whether some policy may have to act there."""
+        from scipy import sparse
+        from scipy.sparse.csgraph import breadth_first_order
+
+        outside = self.n_states  # one more node, where episodes begin and end
+        targets = np.where(self.outcomes.terminated, outside, self.outcomes.next_states)
+        targets = np.concatenate([targets, self.starts.states], dtype=np.int32)
+        offsets = np.append(self.outcomes.offsets[:: self.n_actions], len(targets)).astype(np.int32)
+        graph = sparse.csr_array((np.ones(len(targets)), targets, offsets), (outside + 1,) * 2)
+        reached = np.zeros(outside + 1, dtype=bool)
+        reached[breadth_first_order(graph, outside, return_predecessors=False)] = True
+        return reached[:outside] & ~self.terminal
+
+    def start_value(self, values: np.ndarray) -> float:
+        """`values` averaged over the start states."""
+        states = self.starts.states
+        with np.errstate(invalid="ignore"):  # at gamma 1 they may be infinite
+            return float(np.sum(self.start[states] * values[states]))
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states:,} states, {self.n_actions} actions)"

@@ -1,0 +1,108 @@
+"""The one learning loop: compiled over a model, or run as Python over any environment."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kancil.agents.schedules import Schedule, scheduled
+
+NONE = -1
+
+
+class Step(NamedTuple):
+    """One step of experience, as a learning rule sees it."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    next_action: int
+    discount: float  # gamma, or 0 if the episode terminated. A time limit leaves it at gamma.
+    alpha: float
+    ended: bool  # terminated or truncated
+    memory: Any  # whatever else the agent keeps
+
+
+class Table(NamedTuple):
+    q: np.ndarray
+    visits: np.ndarray  # to each state and action
+    state_visits: np.ndarray
+
+
+class Rates(NamedTuple):
+    gamma: float
+    alpha: Schedule
+    epsilon: Schedule
+
+
+class Cursor(NamedTuple):
+    """Where learning stands, so that it can carry on as if it had never paused."""
+
+    steps: int = 0
+    episodes: int = 0
+    state: int = NONE
+    action: int = NONE
+    episode_length: int = 0
+    episode_return: float = 0.0
+
+
+# Each agent runs a copy of `run` in which these names are bound: the first two by its world, the
+# others by its algorithm. Passing them as arguments would defeat numba's cache.
+begin_episode: Any = None
+take_action: Any = None
+choose_action: Any = None
+rule: Any = None
+ON_POLICY = True
+
+
+def run(
+    world: Any,
+    table: Table,
+    memory: Any,
+    rates: Rates,
+    cursor: Cursor,
+    finished: np.ndarray,
+    rng: np.random.Generator,
+    n_steps: int,
+) -> Cursor:
+    """Learn for `n_steps`, and write a row of `finished` for each episode that ends."""
+    q, visits, state_visits = table
+    first_step, episodes, state, action, episode_length, episode_return = cursor
+
+    for steps in range(first_step, first_step + n_steps):
+        if state == NONE:
+            state = begin_episode(world)
+        if action == NONE:
+            epsilon = scheduled(rates.epsilon, state_visits[state], steps, episodes)
+            action = choose_action(q, state, epsilon, rng.random())
+
+        episode_length += 1
+        next_state, reward, terminated, truncated = take_action(
+            world, state, action, episode_length
+        )
+        episode_return += reward
+        alpha = scheduled(rates.alpha, visits[state, action], steps, episodes)
+        visits[state, action] += 1
+        state_visits[state] += 1
+
+        # An on-policy rule needs the next action now. Others choose it from the updated table.
+        next_action = NONE
+        if ON_POLICY:
+            epsilon = scheduled(rates.epsilon, state_visits[next_state], steps, episodes)
+            next_action = choose_action(q, next_state, epsilon, rng.random())
+
+        discount = 0.0 if terminated else rates.gamma
+        ended = terminated or truncated
+        step = Step(state, action, reward, next_state, next_action, discount, alpha, ended, memory)
+        rule(q, step)
+
+        state, action = next_state, next_action
+        if ended:
+            row = episodes - cursor.episodes
+            finished[row, 0] = episode_return
+            finished[row, 1] = episode_length
+            finished[row, 2] = steps + 1
+            episodes += 1
+            state, action, episode_length, episode_return = NONE, NONE, 0, 0.0
+
+    return Cursor(first_step + n_steps, episodes, state, action, episode_length, episode_return)

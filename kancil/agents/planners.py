@@ -1,0 +1,88 @@
+"""The planners as agents. They read the model instead of stepping the environment."""
+
+from typing import Any
+
+import numpy as np
+
+from kancil import planning
+from kancil.agents.base import Agent
+from kancil.agents.numbering import Numbering
+from kancil.agents.saving import restore
+
+
+class Planner(Agent, abstract=True):
+    """Plans at its first `learn` or `predict`, however few the steps."""
+
+    tolerance: float = 1e-6
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model = planning.MDP.from_env(self.env)
+        self.numbering = Numbering(self.env.observation_space)
+        self._plan: dict[str, np.ndarray] = {}
+
+    @property
+    def q(self) -> np.ndarray:
+        return self._planned()["q"]
+
+    @property
+    def policy(self) -> np.ndarray:
+        return self._planned()["policy"]
+
+    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+        return np.eye(self.n_actions)[self.policy[self.numbering.states(observation)]]
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | self._planned()
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        shape = self.model.legal.shape
+        self._plan = {"q": np.empty(shape), "policy": np.empty(shape[0], dtype=np.int64)}
+        for name, array in self._plan.items():
+            restore(array, saved[name])
+
+    def _learn(self, steps: int) -> None:
+        self._planned()
+        self.steps += steps
+
+    def _planned(self) -> dict[str, np.ndarray]:
+        if not self._plan:
+            solution = self._solve()
+            self._plan = {"q": solution.q, "policy": solution.policy}
+        return self._plan
+
+    def _solve(self) -> planning.Solution:
+        raise NotImplementedError
+
+
+class ValueIteration(Planner):
+    """Dynamic programming: repeats the Bellman optimality update until it settles."""
+
+    def _solve(self) -> planning.Solution:
+        return planning.value_iteration(self.model, self.gamma, tolerance=self.tolerance)
+
+
+class PolicyIteration(Planner):
+    """Dynamic programming: evaluates a policy in full, improves it, and repeats."""
+
+    def _solve(self) -> planning.Solution:
+        return planning.policy_iteration(self.model, self.gamma, tolerance=self.tolerance)
+
+
+class GPI(Planner):
+    """Generalized policy iteration: k evaluation sweeps for each improvement."""
+
+    k: int = 5
+    update: Any = "synchronous"
+
+    def _solve(self) -> planning.Solution:
+        seed = int(self._rng.integers(2**32))
+        return planning.generalized_policy_iteration(
+            self.model,
+            self.gamma,
+            k=self.k,
+            update=self.update,
+            seed=seed,
+            tolerance=self.tolerance,
+        )

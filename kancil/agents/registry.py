@@ -1,0 +1,45 @@
+"""Building agents by name, and from saved files."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from kancil.agents.base import AGENTS, Agent
+from kancil.agents.saving import DAMAGE, describe_spaces, read_agent
+from kancil.checks import one_of
+from kancil.files import FilePath
+from kancil.planning.env_model import env_name
+
+
+def agent_class(name: str | type[Agent]) -> type[Agent]:
+    if isinstance(name, type) and issubclass(name, Agent):
+        return name
+    return AGENTS[one_of("agent", name, AGENTS)]
+
+
+def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
+    """Build an agent from its command-line name, such as "q-learning"."""
+    cls = agent_class(name)
+    for setting in settings:
+        one_of(f"{cls.name} setting", setting, cls.setting_names())
+    return cls(env, **settings)
+
+
+def load(path: FilePath, env: gym.Env) -> Agent:
+    """Read a saved agent, ready to predict or to carry on learning in `env`."""
+    saved = read_agent(path)
+    try:
+        if saved["spaces"] != describe_spaces(env):
+            raise ValueError(
+                f"it learned on a {saved['environment']} with other observations or actions than "
+                f"this {env_name(env)}, which has {env.observation_space} and {env.action_space}."
+            )
+        if saved["agent"] not in AGENTS:
+            raise ValueError(f"define or import the class of its agent, {saved['agent']!r}, first.")
+        agent = make(saved["agent"], env, **saved["settings"])
+        agent.load_state_dict(saved["state"])
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {error}") from error
+    except DAMAGE as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from error
+    return agent

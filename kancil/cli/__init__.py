@@ -1,0 +1,30 @@
+"""The `kancil` command. Each command imports its work when it runs, so that help is instant."""
+
+import io
+import sys
+
+import typer
+
+from kancil.cli import compare, listing, score, solve, train
+
+app = typer.Typer(
+    help="Reinforcement learning that you can check.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("list")(listing.listing)
+for command in (solve.solve, train.train, score.score, compare.compare):
+    app.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows' default for pipes has no arrows
+    try:
+        app(prog_name="kancil")
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,26 @@
+import gymnasium as gym
+
+from kancil.cli.printing import print_table
+
+
+def listing() -> None:
+    """List the environments, built-in mazes and agents."""
+    from gymnasium.envs.registration import load_env_creator
+
+    from kancil.agents import AGENTS
+    from kancil.envs import BUILT_IN_MAZES
+
+    ours = [spec for spec in gym.registry.values() if spec.namespace == "kancil"]
+    rows = [(spec.id, _headline(load_env_creator(str(spec.entry_point)))) for spec in ours]
+    print_table(["Environment", "What it is"], rows, left=2)
+    print(f"\nBuilt-in mazes: {', '.join(BUILT_IN_MAZES)}")
+    print("ENV may also be a maze file, or any Gymnasium id, such as FrozenLake-v1 or Taxi-v4.\n")
+    agents = [
+        (name, _headline(cls), ", ".join(cls.setting_names()[2:])) for name, cls in AGENTS.items()
+    ]
+    print_table(["Agent", "What it is", "Settings, for --set"], agents, left=3)
+
+
+def _headline(documented: object) -> str:
+    first_line = (documented.__doc__ or "").strip().partition("\n")[0].split("`: ")[-1]
+    return first_line[:1].upper() + first_line[1:]

@@ -1,0 +1,52 @@
+"""The arguments that several commands share."""
+
+import ast
+import tomllib
+from typing import Annotated, Any
+
+import gymnasium as gym
+from typer import Argument, Option
+
+Env = Annotated[
+    str, Argument(metavar="ENV", help="A Gymnasium id, a built-in maze or a maze file.")
+]
+EnvArgs = Annotated[
+    list[str] | None,
+    Option("--env-arg", metavar="KEY=VALUE", help="An argument of the environment: slip=0.1."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting of the agent: alpha=0.5."),
+]
+Gamma = Annotated[float, Option(help="The discount, from 0 to 1.")]
+Steps = Annotated[int, Option(help="How many steps to learn from.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that already exist.")]
+
+
+def open_env(name: str, env_args: list[str] | None) -> gym.Env:
+    from kancil.envs import make_env
+
+    return make_env(name, **pairs(env_args))
+
+
+def pairs(texts: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE arguments as a dictionary."""
+    parsed = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not (equals and key.strip()):
+            raise ValueError(f"{text!r} is not of the form KEY=VALUE.")
+        parsed[key.strip().replace("-", "_")] = _value(value.strip())
+    return parsed
+
+
+def _value(text: str) -> Any:
+    """A value as Python or TOML writes it; anything else is text."""
+    words = {"true": True, "false": False, "none": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    try:
+        return tomllib.loads(f"v = {text}")["v"] if text[:1] == "{" else ast.literal_eval(text)
+    except (ValueError, SyntaxError, RecursionError):
+        return text

@@ -1,0 +1,75 @@
+"""Results in the terminal."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from kancil.evaluation import Score
+
+MOST_STATES_NAMED = 12
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None or math.isnan(value) else f"{value + 0.0:.6g}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
+    """The first `left` columns are words; the others are aligned as numbers."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(title, justify="left" if index < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+def print_json(record: dict[str, Any]) -> None:
+    print(json.dumps(_plain(record), allow_nan=False))
+
+
+def print_score(score: "Score", as_json: bool = False) -> None:
+    if as_json:
+        public = {key: value for key, value in vars(score).items() if not key.startswith("_")}
+        print_json(public | {"episode_return": score.episode_return})
+        return
+    lines = {"Value": f"{figure(score.value)} (exact)"}
+    if score.interval:
+        low, high = map(figure, score.interval)
+        lines["Value"] = (
+            f"{figure(score.value)} (not exact: 95% interval {low} to {high}, "
+            f"from {score.episodes} episodes)"
+        )
+    if score.optimum is not None:
+        lines |= {"Optimum": figure(score.optimum), "Gap": figure(score.gap)}
+    lines["Episode return"] = figure(score.episode_return)
+    if score.wrong_states is not None:
+        count = len(score.wrong_states)
+        named = ", ".join(map(str, score.wrong_states[:MOST_STATES_NAMED]))
+        more = ", ..." if count > MOST_STATES_NAMED else ""
+        lines["Wrong states"] = f"{count} ({named}{more})" if count else "none"
+    for label, text in lines.items():
+        print(f"{label + ':':16}{text}")
+    if score.never_ends:
+        print("Never ends: with this policy an episode may go on until a limit cuts it off.")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity or NaN, so those become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from kancil.cli import options
+from kancil.cli.printing import print_score
+from kancil.files import check_writable
+
+
+def train(
+    env: options.Env,
+    agent: Annotated[str | None, Option(help="See `kancil list`.  [default: q-learning]")] = None,
+    steps: options.Steps = 100_000,
+    gamma: Annotated[float | None, Option(help="The discount.  [default: 0.99]")] = None,
+    seed: Annotated[int | None, Option(help="The same seed repeats a run.  [default: 0]")] = None,
+    settings: options.Settings = None,
+    env_args: options.EnvArgs = None,
+    load: Annotated[Path | None, Option(help="Carry on from this saved agent.")] = None,
+    save: Annotated[Path | None, Option("--save", "--out", help="Save the agent here.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train one agent, score it, and save it if asked."""
+    from kancil import agents, evaluation
+
+    if save:
+        check_writable(save, overwrite)
+    environment = options.open_env(env, env_args)
+    given: dict[str, Any] = {"gamma": gamma, "seed": seed}
+    given = {key: value for key, value in given.items() if value is not None}
+    given |= options.pairs(settings)
+    if not load:
+        learner = agents.make(agent or "q-learning", environment, **{"seed": 0} | given)
+    elif agent or given:
+        raise ValueError("A loaded agent keeps its settings: omit --agent, --gamma, --seed, --set.")
+    else:
+        learner = agents.load(load, environment)
+    learner.learn(steps)
+    if save:
+        learner.save(save, overwrite)
+    if not as_json:
+        saved = f" Saved to {save}." if save else ""
+        print(
+            f"{learner.name} on {env}, gamma {learner.gamma:g}: "
+            f"{learner.steps:,} steps, {len(learner.episodes):,} episodes.{saved}"
+        )
+    print_score(evaluation.score(learner, environment), as_json)

@@ -1,0 +1,46 @@
+"""Finding out what an agent would do in every state of a model."""
+
+from itertools import islice
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from kancil.agents import Agent
+from kancil.planning import MDP
+from kancil.planning.env_model import observations
+
+BATCH_BYTES = 2**26
+
+
+def greedy_action(agent: Any, observation: Any, space: gym.Space) -> Any:
+    """The agent's deterministic action, in the form that `env.step` takes."""
+    answer = agent.predict(observation, deterministic=True)
+    action = answer[0] if isinstance(answer, tuple) else answer
+    if not isinstance(space, gym.spaces.Discrete):
+        return action
+    action = np.asarray(action).item()
+    if action not in range(space.start, space.start + space.n):
+        raise ValueError(f"The agent chose the action {action!r}, which is not in {space}.")
+    return int(action)
+
+
+def tabulate(agent: Any, env: Any, mdp: MDP) -> np.ndarray | None:
+    """The agent's greedy policy as S×A probabilities; None if it is random in a way it hides."""
+    policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+    if isinstance(agent, Agent):
+        pending = observations(env, mdp)
+        size = max(1, BATCH_BYTES // (64 + 8 * int(np.prod(env.observation_space.shape))))
+        while batch := list(islice(pending, size)):
+            states, seen = zip(*batch, strict=True)
+            policy[list(states)] = agent.action_probabilities(np.array(seen), deterministic=True)
+        return policy
+
+    # A stranger's `predict` shows whether it is random only by being asked more than once.
+    space, repeats = env.action_space, max(2, 1000 // mdp.n_states)
+    for state, observation in observations(env, mdp):
+        actions = {greedy_action(agent, observation, space) for _ in range(repeats)}
+        if len(actions) > 1:
+            return None
+        policy[state] = np.arange(mdp.n_actions) == actions.pop() - space.start
+    return policy

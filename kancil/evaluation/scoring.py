@@ -1,0 +1,141 @@
+"""How good an agent is, and how far from the best possible."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from kancil import planning
+from kancil.checks import number, whole_number
+from kancil.evaluation.intervals import mean_interval
+from kancil.evaluation.policies import tabulate
+from kancil.evaluation.sampling import play_episodes
+from kancil.planning.env_model import exact_model
+
+# Backward induction over a time limit may visit this many outcomes.
+MOST_INDUCTION_WORK = 100_000_000
+
+
+@dataclass(frozen=True)
+class Score:
+    """The worth of an agent's greedy policy, averaged over start states.
+
+    Attributes:
+        value: the expected discounted return. An exact one ignores the time limit.
+        optimum, gap: the best possible value, and `optimum - value`; None without a model.
+        exact: whether `value` was computed from the model, not estimated from episodes.
+        never_ends: an episode may go on for ever unless a limit cuts it off.
+        interval: the 95% interval of an estimated value.
+        episodes: how many were played for the estimate.
+        wrong_states: the reachable states in which the agent may take an action that is not
+            optimal; None for an estimate.
+    """
+
+    value: float
+    optimum: float | None
+    gap: float | None
+    exact: bool
+    never_ends: bool
+    interval: tuple[float, float] | None = None
+    episodes: int = 0
+    wrong_states: np.ndarray | None = field(default=None, repr=False, compare=False)
+    _episode_return: Callable[[], float | None] = field(kw_only=True, repr=False, compare=False)
+
+    @cached_property
+    def episode_return(self) -> float | None:
+        """The expected undiscounted return within the time limit; None if too long to compute."""
+        return self._episode_return()
+
+
+def score(
+    agent: Any,
+    env: gym.Env,
+    gamma: float | None = None,
+    *,
+    episodes: int = 100,
+    max_steps: int | None = None,
+    seed: int = 0,
+) -> Score:
+    """Score anything with `predict`, or a policy array: exactly if `env` has a faithful model.
+
+    Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
+    `gamma` defaults to the agent's own, or to 0.99.
+    """
+    gamma = getattr(agent, "gamma", 0.99) if gamma is None else gamma
+    return Scorer(env, gamma)(agent, episodes=episodes, max_steps=max_steps, seed=seed)
+
+
+class Scorer:
+    """Solves an environment once, and then scores any number of agents on it."""
+
+    def __init__(self, env: gym.Env, gamma: float) -> None:
+        self.env, self.gamma = env, number("gamma", gamma, 0, 1)
+        self.model = exact_model(env)
+        self.optimum: float | None = None
+        if self.model:
+            self.solution = planning.solve(self.model, self.gamma)
+            self.optimum = self._start_value(self.model, self.solution.policy)
+            floor = self.solution.values - 2 * self.solution.error_bound - 1e-9
+            self._is_wrong = (self.solution.q < floor[:, None]) & self.model.reachable[:, None]
+
+    def __call__(
+        self, agent: Any, *, episodes: int = 100, max_steps: int | None = None, seed: int = 0
+    ) -> Score:
+        episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed)
+        max_steps = None if max_steps is None else whole_number("max_steps", max_steps, 1)
+        if self.model:
+            is_agent = hasattr(agent, "predict")
+            policy = tabulate(agent, self.env, self.model) if is_agent else np.array(agent)
+            if policy is not None:
+                return self._exact(self.model, policy)
+        played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
+        discounted, totals, cut_off = np.array(played).T
+        value = float(discounted.mean())
+        return Score(
+            value,
+            self.optimum,
+            gap=None if self.optimum is None else self.optimum - value,
+            exact=False,
+            never_ends=bool(cut_off.any()) and max_steps is None,
+            interval=mean_interval(discounted),
+            episodes=len(played),
+            _episode_return=partial(float, totals.mean()),
+        )
+
+    @cached_property
+    def best_return(self) -> float | None:
+        """The best expected undiscounted return of an episode, where it can be had quickly."""
+        mdp = self.model
+        if mdp is None:
+            return None
+        if mdp.time_limit and mdp.time_limit * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK:
+            return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
+        try:
+            return mdp.start_value(planning.solve(mdp, 1.0).values)
+        except ValueError:  # it is unbounded
+            return None
+
+    def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Score:
+        assert self.optimum is not None
+        value = self._start_value(mdp, policy)
+        gap = self.optimum - value
+        if -2 * self.solution.error_bound - 1e-9 <= gap <= 1e-12 * (1 + abs(self.optimum)):
+            gap = 0.0  # the difference is the planner's rounding
+        taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+        return Score(
+            value,
+            self.optimum,
+            gap,
+            exact=True,
+            never_ends=planning.ending_probability(mdp, policy) < 1,
+            wrong_states=np.flatnonzero((taken & self._is_wrong).any(axis=1)),
+            _episode_return=partial(planning.episode_return, mdp, policy),
+        )
+
+    def _start_value(self, mdp: planning.MDP, policy: np.ndarray) -> float:
+        return mdp.start_value(
+            planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
+        )
