@@ -36,7 +36,9 @@ def read_arrays(
     states, outcome_rewards = rows // n_actions, rewards.ravel()[rows]
     absorbing = np.ones(n_states, dtype=bool)
     absorbing[states[(table.indices != states) | (outcome_rewards != 0)]] = False
+    # A legal action without outcomes is a mistake, which must be left for MDP to report.
+    absorbing[np.flatnonzero(legal.ravel() & (np.diff(table.indptr) == 0)) // n_actions] = False
     outcomes = Outcomes(
         table.indptr, table.indices, table.data, outcome_rewards, absorbing[table.indices]
     )
-    return MDP(outcomes, n_actions, legal=legal, start=start)
+    return MDP(outcomes, n_actions, legal=legal & ~absorbing[:, None], start=start)

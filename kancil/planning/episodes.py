@@ -47,7 +47,7 @@ def episode_return(mdp: MDP, policy: ArrayLike) -> float | None:
     squaring = WORK_PER_DENSE_PRODUCT * chain.n_states**3 * limit.bit_length()
     if min(stepping * limit, squaring) > WORK_BUDGET and _ends_long_before(chain, limit):
         return float(start @ solve_chain(chain))
-    total = _by_stepping(chain, start, limit, int(min(squaring, WORK_BUDGET) / stepping))
+    total = _by_stepping(chain, start, limit, math.ceil(min(squaring, WORK_BUDGET) / stepping))
     if total is None and squaring <= WORK_BUDGET:
         return _by_squaring(chain, start, limit)
     return total

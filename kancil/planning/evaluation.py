@@ -40,7 +40,7 @@ def evaluate_policy(
 
 
 def checked_policy(mdp: MDP, policy: ArrayLike) -> np.ndarray:
-    """A copy of `policy` as S integers or S×A floats. What it does in terminal states is ignored."""
+    """A copy of `policy` as S integers or S×A floats. Terminal states are not checked."""
     n_states, n_actions = mdp.legal.shape
     policy = np.array(policy)
     if policy.shape not in ((n_states,), (n_states, n_actions)) or policy.dtype.kind not in "biuf":
@@ -55,7 +55,7 @@ def checked_policy(mdp: MDP, policy: ArrayLike) -> np.ndarray:
         policy = policy.astype(np.int64)
     else:
         policy = np.where(mdp.terminal[:, None], 1 / n_actions, policy.astype(np.float64))
-        _require((policy >= 0).all(axis=1), policy, "probabilities of at least 0")
+        _require(policy.min(axis=1) >= 0, policy, "probabilities of at least 0")
         totals = policy.sum(axis=1)
         _require(np.abs(totals - 1) <= PROBABILITY_TOLERANCE, policy, "probabilities that sum to 1")
         policy /= totals[:, None]

@@ -94,10 +94,8 @@ class Problem:
             values = self._merge(values)
             advantages, rounding = self.merged.advantages(values)
             choice = self._greedy_choice(values)
-            values = values + bounds.optimal_values(
-                self.merged.paying(advantages), choice, rounding
-            )
-            values = values[self.leaders]
+            errors = bounds.optimal_values(self.merged.paying(advantages), choice, rounding)
+            values = (values + errors)[self.leaders]
             solution = self.assess(values, iterations)
             if solution.error_bound <= self.tolerance:
                 return solution

@@ -1,6 +1,7 @@
 """`solve`: three methods in turn, each good where the one before is slow."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +14,13 @@ from kancil.planning.wavefront import wavefront_values
 # Below this, policy iteration is done before compiled code could even be loaded.
 MANY_STATES = 2_000
 # Sweeps go on only while each shrinks the spread of the changes to this share, or less.
-GOOD_PROGRESS = 0.9
+GOOD_PROGRESS = 0.95
+# Between full backups, sweeps shrink the spread to this share, over the actions whose distance
+# from the best is at most RIVALRY times the spread.
+SHRINKAGE = 0.02
+RIVALRY = 0.35
+# The full backups in a row that may fail to halve the spread.
+MOST_SETBACKS = 4
 
 
 def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
@@ -27,9 +34,10 @@ def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
     table, tolerance = problem.merged, problem.tolerance
     iterations = 0
     if table.gamma < 1:
-        values, iterations, converged = _modified_policy_iteration(table, tolerance)
-        if converged and (solution := _if_proven(problem, values, iterations)):
-            return solution
+        for values in _modified_policy_iteration(table, tolerance):
+            iterations += 1
+            if values is not None and (solution := _if_proven(problem, values, iterations)):
+                return solution
     if np.count_nonzero(table.acting) > MANY_STATES:
         values, sweeps = wavefront_values(table, tolerance)
         values, iterations = values[problem.leaders], iterations + sweeps
@@ -45,8 +53,8 @@ def _if_proven(problem: Problem, values: np.ndarray, iterations: int) -> Solutio
     return solution if solution.error_bound <= problem.tolerance else None
 
 
-def _modified_policy_iteration(table: Table, tolerance: float) -> tuple[np.ndarray, int, bool]:
-    """The values, the iterations and whether they converged (Puterman, sections 6.5 and 6.6).
+def _modified_policy_iteration(table: Table, tolerance: float) -> Iterator[np.ndarray | None]:
+    """For each iteration, values if they seem converged (Puterman, sections 6.5 and 6.6).
 
     Where states mix fast, the changes soon become the same everywhere, and all later changes can
     be added up as a geometric series. Elsewhere this gives up within a few sweeps.
@@ -59,26 +67,22 @@ def _modified_policy_iteration(table: Table, tolerance: float) -> tuple[np.ndarr
         return float(np.ptp(np.append(changes, 0) if has_endings else changes))
 
     values, backups = np.zeros(table.n_states), table.rewards
-    iterations, setbacks, narrowest = 0, 0, math.inf
+    setbacks, narrowest = 0, math.inf
     while True:
-        iterations += 1
-        changes = table.best(backups) - values
-        values += changes
-        width = spread(changes)
-        if width <= target:
-            later = 0 if has_endings else (changes.min() + width / 2) * gamma / (1 - gamma)
-            return values + later, iterations, True
-        setbacks += not width < narrowest / 2
-        if setbacks > (0 if has_endings else 3):
-            return values, iterations, False
-        narrowest = min(narrowest, width)
+        values, previous = table.best(backups), values
+        width = spread(values - previous)
+        if width < narrowest / 2:
+            narrowest, setbacks = width, 0
+        elif (setbacks := setbacks + 1) > (0 if has_endings else MOST_SETBACKS):
+            return
 
-        chain = table.chain(table.best_rows(backups))
-        enough, before = (
-            max(target / 4, width * min(0.1, width / (width + spread(values)))),
-            math.inf,
-        )
+        # Sweeping the close rivals along with the best actions saves most of the full backups.
+        rivals = table.select(np.flatnonzero(backups >= (values - RIVALRY * width)[table.states]))
+        enough, before = max(target, width * SHRINKAGE), math.inf
         while enough < width <= GOOD_PROGRESS * before:
-            values, previous = chain.backup(values), values
+            values, previous = rivals.best(rivals.backup(values)), values
             width, before = spread(values - previous), width
+
+        later_change = 0 if has_endings else (values - previous).min() + width / 2
+        yield values + later_change * gamma / (1 - gamma) if width <= target else None
         backups = table.backup(values)

@@ -192,9 +192,10 @@ def _summarise(
 ) -> Table:
     terms = probabilities * rewards
     expected = _segment_sums(terms, offsets)
-    # A fair bet must come to exactly 0, or repeating it would seem to pay without limit.
-    sizes = _segment_sums(np.abs(terms, out=terms), offsets)
-    expected[np.abs(expected) < 2 * EPSILON * sizes] = 0
+    if gamma == 1:
+        # A fair bet must come to exactly 0, or repeating it would seem to pay without limit.
+        sizes = _segment_sums(np.abs(terms, out=terms), offsets)
+        expected[np.abs(expected) < 2 * EPSILON * sizes] = 0
 
     over = terminated | mdp.terminal[next_states] if mdp.terminal.any() else terminated
     endings = np.flatnonzero(over)
