@@ -29,7 +29,9 @@ class Run:
 
 def perform(run: Run, scorer: Scorer) -> list[dict[str, Any]]:
     """A row of results for each checkpoint."""
-    agent = make(run.agent, copy.deepcopy(scorer.env), seed=run.seed, **run.settings)
+    # An environment with a model remembers nothing past a reset, so runs can share it.
+    env = scorer.env if scorer.model else copy.deepcopy(scorer.env)
+    agent = make(run.agent, env, seed=run.seed, **run.settings)
     rows = []
     for step in run.checkpoints:
         episodes_before = len(agent.episodes)

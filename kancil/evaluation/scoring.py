@@ -75,6 +75,7 @@ class Scorer:
         self.env, self.gamma = env, number("gamma", gamma, 0, 1)
         self.model = exact_model(env)
         self.optimum: float | None = None
+        self._latest: tuple[np.ndarray, Score] | None = None
         if self.model:
             self.solution = planning.solve(self.model, self.gamma)
             self.optimum = self._start_value(self.model, self.solution.policy)
@@ -90,7 +91,10 @@ class Scorer:
             is_agent = hasattr(agent, "predict")
             policy = tabulate(agent, self.env, self.model) if is_agent else np.array(agent)
             if policy is not None:
-                return self._exact(self.model, policy)
+                # Late in a run, the greedy policy seldom changes between two checkpoints.
+                if self._latest is None or not np.array_equal(policy, self._latest[0]):
+                    self._latest = policy, self._exact(self.model, policy)
+                return self._latest[1]
         played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
         discounted, totals, cut_off = np.array(played).T
         value = float(discounted.mean())
