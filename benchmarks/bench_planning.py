@@ -43,7 +43,7 @@ def kancil_solver(mdp, gamma):
 
 
 def quantecon_solver(mdp, gamma, method):
-    """The same model in QuantEcon's sparse form: walls left out, one absorbing state for the end."""
+    """The model in QuantEcon's sparse form: walls left out, one absorbing state for the end."""
     from quantecon.markov import DiscreteDP
 
     offsets, next_states, chances, rewards, terminated = mdp.outcomes

@@ -110,7 +110,9 @@ class Problem:
 
     def _merge(self, values: np.ndarray) -> np.ndarray:
         """Values for `merged`, where each rest has the best value among its states."""
-        return self.merged.best(values[self.table.states]) if self.resting.any() else values
+        if self.resting.any():
+            return self.merged.best(values[self.table.states])
+        return np.where(self.table.acting, values, 0)
 
     def _as_q(self, backups: np.ndarray) -> np.ndarray:
         q = np.full(self.mdp.legal.shape, -np.inf)

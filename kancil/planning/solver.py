@@ -33,7 +33,7 @@ def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
     problem = Problem(mdp, gamma, tolerance)
     table, tolerance = problem.merged, problem.tolerance
     iterations = 0
-    if table.gamma < 1:
+    if table.gamma < 1 and table.acting.any():
         for values in _modified_policy_iteration(table, tolerance):
             iterations += 1
             if values is not None and (solution := _if_proven(problem, values, iterations)):
@@ -64,7 +64,7 @@ def _modified_policy_iteration(table: Table, tolerance: float) -> Iterator[np.nd
 
     def spread(changes: np.ndarray) -> float:
         # The end of the episode counts as a state whose value never changes.
-        return float(np.ptp(np.append(changes, 0) if has_endings else changes))
+        return float(np.ptp(np.append(changes, 0) if has_endings else changes[table.acting]))
 
     values, backups = np.zeros(table.n_states), table.rewards
     setbacks, narrowest = 0, math.inf
@@ -83,6 +83,6 @@ def _modified_policy_iteration(table: Table, tolerance: float) -> Iterator[np.nd
             values, previous = rivals.best(rivals.backup(values)), values
             width, before = spread(values - previous), width
 
-        later_change = 0 if has_endings else (values - previous).min() + width / 2
+        later_change = 0 if has_endings else (values - previous)[table.acting].min() + width / 2
         yield values + later_change * gamma / (1 - gamma) if width <= target else None
         backups = table.backup(values)

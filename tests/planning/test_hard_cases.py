@@ -152,6 +152,11 @@ def test_a_rest_does_not_keep_a_passing_gain(planner):
     check(mdp, 1, planner(mdp, 1), [0, -2, 0])
 
 
+def test_a_terminal_state_that_nothing_leads_to_stays_at_zero(planner):
+    mdp = MDP.from_arrays([[[0.5, 0.5, 0], [1, 0, 0], [0, 0, 1]]], [[1], [0], [0]])
+    assert planner(mdp, 0.5, tolerance=0.1).values[2] == 0
+
+
 @pytest.mark.parametrize("gamma", [0, 0.9, 1])
 @pytest.mark.parametrize("next_states", [[[1], [0]], [[0], [1]]])
 def test_all_rewards_zero(planner, gamma, next_states):
