@@ -69,7 +69,8 @@ def measure(pipe, build, size, gamma, repeats, method):
     def prepare(mdp):
         return quantecon_solver(mdp, gamma, method) if method else kancil_solver(mdp, gamma)
 
-    prepare(build(60))()  # compiles
+    # Compile first. QuantEcon's policy iteration can flip between a maze's tied actions for ever.
+    prepare(random_mdp(60) if method else build(60))()
     work, answer = prepare(build(size)), {}
     pipe.send("ready")
     seconds = best_seconds(lambda: answer.update(values=work()), repeats)
@@ -82,7 +83,8 @@ def run(build, size, gamma, repeats, method=None, to_beat=math.inf):
     """Seconds, peak megabytes and values; None if it is clearly slower than `to_beat` seconds."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=measure, args=(theirs, build, size, gamma, repeats, method))
+    job = theirs, build, size, gamma, repeats, method
+    process = context.Process(target=measure, args=job, daemon=True)
     process.start()
     theirs.close()
     ours.recv()
