@@ -28,6 +28,7 @@ class TabularEnv(gym.Env):
         self.action_space: gym.Space = gym.spaces.Discrete(mdp.n_actions)
         self.state = int(mdp.starts.states[0])
         self.elapsed = 0
+        self.last_action: int | None = None
         self._has_mask = not mdp.legal[~mdp.terminal].all()
 
     def observe(self, state: int) -> Any:
@@ -40,6 +41,9 @@ class TabularEnv(gym.Env):
         super().reset(seed=None if seed is None else int(seed))
         self.state = int(sample_start(self.mdp.starts, self.np_random))
         self.elapsed = 0
+        self.last_action = None
+        if self.render_mode == "human":
+            self.render()
         return self.observe(self.state), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -54,6 +58,9 @@ class TabularEnv(gym.Env):
             reward = float(mdp.outcomes.rewards[outcome])
             terminated = bool(mdp.outcomes.terminated[outcome])
         self.elapsed += 1
+        self.last_action = int(action)
+        if self.render_mode == "human":
+            self.render()
         truncated = mdp.time_limit is not None and self.elapsed >= mdp.time_limit
         return self.observe(self.state), reward, terminated, truncated, self._info()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,9 +11,16 @@ import numpy as np
 from kancil.checks import one_of
 from kancil.envs.maze.description import Maze
 from kancil.envs.maze.files import read_maze
+from kancil.envs.maze.image import maze_image, with_agent
 from kancil.envs.maze.model import build_model
 from kancil.envs.tabular import TabularEnv
 from kancil.files import FilePath
+
+if TYPE_CHECKING:
+    from kancil.envs.maze.view import MazeView
+    from kancil.rendering.maze import MazePainter
+
+EAST = 1
 
 # None cannot stand for this, because it means "no time limit".
 _MAZES_OWN = "the maze's own"
@@ -22,7 +30,8 @@ class MazeEnv(TabularEnv):
     """`kancil/Maze-v0`: walk from S to G on a grid.
 
     Observation: row × width + column, counted from 0 at the top left, walls included; or the
-    array [row, column] with `observation="coordinates"`. The start is drawn evenly from the S.
+    array [row, column] with `observation="coordinates"`; or, with "image", a uint8 picture of
+    rows × columns × 3. The start is drawn evenly from the S.
 
     Action: 0 north, 1 east, 2 south, 3 west. Walls and the edge of the grid stop a move.
 
@@ -38,12 +47,15 @@ class MazeEnv(TabularEnv):
         maze: a maze file, a `Maze`, or one of classic, cliff, windy, dyna, four-rooms, 5x5, 4x4
             and 4x3.
         slip: the chance of veering, split between the two sides.
-        observation: "index" or "coordinates".
+        observation: "index", "coordinates" or "image".
         step_reward: paid for each move.
         bump_reward: paid instead for a move that gets nowhere.
         wind: for each column, how many cells it blows north a move that starts there.
         time_limit: steps in an episode; "auto" for the rule above; None or "none" for no limit.
+        render_mode: "human" for a window, "rgb_array" for frames or "ansi" for text.
     """
+
+    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 8}  # noqa: RUF012
 
     def __init__(
         self,
@@ -57,7 +69,7 @@ class MazeEnv(TabularEnv):
         time_limit: int | str | None = _MAZES_OWN,
         render_mode: str | None = None,
     ) -> None:
-        self.observation = one_of("observation", observation, ("index", "coordinates"))
+        self.observation = one_of("observation", observation, ("index", "coordinates", "image"))
         given = {"slip": slip, "step_reward": step_reward, "bump_reward": bump_reward, "wind": wind}
         changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         if time_limit != _MAZES_OWN:
@@ -68,8 +80,44 @@ class MazeEnv(TabularEnv):
         super().__init__(build_model(self.maze), render_mode)
         if observation == "coordinates":
             self.observation_space = gym.spaces.MultiDiscrete(list(self.maze.shape))
+        elif observation == "image":
+            self._image = maze_image(self.maze)
+            self.observation_space = gym.spaces.Box(0, 255, self._image.shape, np.uint8)
+
+    @property
+    def painter(self) -> "MazePainter":
+        """Draws this maze, with overlays, on any Pygame surface."""
+        return self._view.painter
 
     def observe(self, state: int) -> Any:
         if self.observation == "coordinates":
             return np.array(divmod(state, self.maze.shape[1]), dtype=np.int64)
+        if self.observation == "image":
+            return with_agent(self._image, state)
         return state
+
+    def render(self) -> Any:
+        heading = EAST if self.last_action is None else self.last_action
+        if self.render_mode == "ansi":
+            cells = self.maze.symbols.copy()
+            cells.flat[self.state] = "@"
+            return "".join("".join(row) + "\n" for row in cells.tolist())
+        if self.render_mode == "rgb_array":
+            return self._view.frame(self.state, heading)
+        if self.render_mode == "human":
+            self._view.show(self.state, heading, self.metadata["render_fps"])
+        return None
+
+    def close(self) -> None:
+        if view := vars(self).pop("_view", None):
+            view.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Surfaces and windows cannot be copied. A copy makes its own when it needs them.
+        return {name: value for name, value in vars(self).items() if name != "_view"}
+
+    @cached_property
+    def _view(self) -> "MazeView":
+        from kancil.envs.maze.view import MazeView
+
+        return MazeView(self.maze, ~self.mdp.terminal)

@@ -1,0 +1,73 @@
+"""A maze's frames and window. Importing this loads Pygame."""
+
+import numpy as np
+
+from kancil.envs.maze.description import Maze
+from kancil.envs.screen import Screen
+from kancil.rendering.maze import MazePainter, Overlays
+from kancil.rendering.scenery import Scenery, Special
+from kancil.rendering.theme import BACKGROUND
+from kancil.rendering.window import to_array
+
+# isort: split
+from pygame import Rect, Surface  # after kancil.rendering, which hides its banner
+
+MARGIN, LEGEND_HEIGHT, LEAST_WIDTH = 8, 48, 400
+FRAME_CELL, FRAME_SIDE = 64, 768
+POSTER_CELL, POSTER_SIDE = 112, 2048
+
+
+class MazeView:
+    def __init__(self, maze: Maze, playable: np.ndarray) -> None:
+        specials = {
+            symbol: Special(cell.reward, bool(cell.terminal), cell.teleport)
+            for symbol, cell in maze.rules.items()
+        }
+        self.painter = MazePainter(Scenery(maze.symbols, playable, maze.wind, specials))
+        self.screen: Screen | None = None
+        self._canvas = Surface(self._size(FRAME_CELL, FRAME_SIDE))
+        self._draw(self._canvas)
+
+    def frame(self, state: int, heading: int) -> np.ndarray:
+        self.painter.draw(self._canvas, _board(self._canvas), state, heading)
+        return to_array(self._canvas)
+
+    def poster(self, overlays: Overlays) -> Surface:
+        """A picture large enough to read the overlays in."""
+        surface = Surface(self._size(POSTER_CELL, POSTER_SIDE))
+        self._draw(surface, overlays=overlays)
+        return surface
+
+    def show(self, state: int, heading: int, fps: float) -> None:
+        self.screen = self.screen or Screen("Kancil", self._canvas.size, fps)
+        if self.screen.is_open():
+            self._draw(self.screen.window.surface, state, heading)
+            self.screen.show()
+
+    def close(self) -> None:
+        if self.screen:
+            self.screen.window.close()
+
+    def _size(self, largest_cell: int, longest_side: int) -> tuple[int, int]:
+        rows, columns = self.painter.shape
+        cell = min(largest_cell, longest_side / max(rows, columns))
+        cell = int(cell) or cell
+        width = max(int(columns * cell) + 2 * MARGIN, LEAST_WIDTH)
+        height = max(int(rows * cell), 1) + MARGIN + LEGEND_HEIGHT
+        return width + width % 2, height + height % 2  # video codecs want even sides
+
+    def _draw(
+        self,
+        surface: Surface,
+        state: int | None = None,
+        heading: int = 1,
+        overlays: Overlays | None = None,
+    ) -> None:
+        surface.fill(BACKGROUND)
+        board = _board(surface)
+        self.painter.draw(surface, board, state, heading, overlays)
+        self.painter.draw_legend(surface, (*board.bottomleft, board.width, LEGEND_HEIGHT), overlays)
+
+
+def _board(surface: Surface) -> Rect:
+    return Rect(MARGIN, MARGIN, surface.width - 2 * MARGIN, surface.height - MARGIN - LEGEND_HEIGHT)

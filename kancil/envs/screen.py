@@ -1,0 +1,29 @@
+"""The window of an environment whose render mode is "human"."""
+
+from kancil.rendering.window import Window, has_display
+
+# isort: split
+import pygame  # after kancil.rendering, which hides its banner
+
+
+class Screen:
+    """Shows frames at a steady rate. Once the user closes it, the environment runs on unseen."""
+
+    def __init__(self, title: str, size: tuple[int, int], fps: float) -> None:
+        if not has_display():
+            raise ValueError(
+                'There is no display to open a window on. Use render_mode="rgb_array" or "ansi".'
+            )
+        self.window = Window(title, size)
+        self._fps = fps
+        self._clock = pygame.Clock()
+
+    def is_open(self) -> bool:
+        events = [] if self.window.closed else self.window.events()
+        if any(event.type in (pygame.WINDOWCLOSE, pygame.QUIT) for event in events):
+            self.window.close()
+        return not self.window.closed
+
+    def show(self) -> None:
+        self.window.show()
+        self._clock.tick(self._fps)

@@ -1,0 +1,101 @@
+"""The strip that explains a maze's pictures, colours and marks."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pygame
+from pygame import Rect, Surface
+
+from kancil.rendering import sprites, theme
+from kancil.rendering.numbers import short_number
+from kancil.rendering.overlays import Heat, Overlays, heat_of
+from kancil.rendering.scenery import KINDS, Scenery
+from kancil.rendering.sprites import Drawing, sprite
+from kancil.rendering.text import SMALLEST, draw_text, text_width
+
+ICON, BAR, SPACE, GAP = 1.4, 4.0, 0.3, 0.9  # in text heights
+LINE_HEIGHT = 1.55
+
+
+class Entry(NamedTuple):
+    before: str
+    picture: Drawing | Heat | None
+    after: str
+
+    def width(self, size: int) -> float:
+        picture = BAR if isinstance(self.picture, Heat) else ICON * bool(self.picture)
+        return text_width(self.before + self.after, size) + size * (picture + 2 * SPACE + GAP)
+
+
+def draw_legend(surface: Surface, rect: Rect, scenery: Scenery, overlays: Overlays) -> None:
+    entries = [*_cell_entries(scenery), *_overlay_entries(scenery, overlays)]
+    for size in range(max(min(int(rect.height * 0.4), 26), SMALLEST), SMALLEST - 1, -1):
+        lines = _wrap(entries, size, rect.width)
+        if len(lines) * size * LINE_HEIGHT <= rect.height:
+            break
+    strip = surface.subsurface(rect.clip(surface.get_rect()))
+    for index, line in enumerate(lines):
+        width = sum(map(partial(Entry.width, size=size), line))
+        x = (rect.width - width + size * GAP) / 2
+        y = rect.height / 2 + (index - (len(lines) - 1) / 2) * size * LINE_HEIGHT
+        for entry in line:
+            _draw_entry(strip, entry, x, y, size)
+            x += entry.width(size)
+
+
+def _cell_entries(scenery: Scenery) -> Iterator[Entry]:
+    for symbol in scenery.present:
+        special = scenery.specials.get(symbol)
+        if symbol in KINDS:
+            name, drawing, _ = KINDS[symbol]
+        else:
+            assert special
+            drawing, name = special.drawing, "end" if special.terminal else symbol
+        if special and special.teleport:
+            name += " → start" if special.teleport == "start" else f" → {symbol}′"  # noqa: RUF001
+        yield Entry("", drawing, f"{name} {special.price if special else ''}".strip())
+    if any(scenery.wind):
+        yield Entry("", sprites.gust, "wind, a cell each")
+
+
+def _overlay_entries(scenery: Scenery, overlays: Overlays) -> Iterator[Entry]:
+    heat = heat_of(overlays, scenery.playable)
+    if heat:
+        low = "≤" * (heat.name == "Q") + short_number(heat.low)
+        yield Entry(f"{heat.name} {low}", heat, short_number(heat.high))
+    if heat and heat.name != "visits" and overlays.visits is not None:
+        yield Entry("", None, "top right: visits")
+    if overlays.arrows is not None:
+        yield Entry("", sprites.pointer, "policy")
+    if overlays.wrong is not None:
+        yield Entry("", sprites.wrong, "not optimal")
+    if overlays.route is not None:
+        yield Entry("", sprites.route, "route")
+
+
+def _wrap(entries: list[Entry], size: int, width: int) -> list[list[Entry]]:
+    lines: list[list[Entry]] = [[]]
+    used = 0.0
+    for entry in entries:
+        if used and used + entry.width(size) > width:
+            lines.append([])
+            used = 0.0
+        lines[-1].append(entry)
+        used += entry.width(size)
+    return lines
+
+
+def _draw_entry(surface: Surface, entry: Entry, x: float, y: float, size: int) -> None:
+    x = draw_text(surface, entry.before, (x, y), size, anchor="midleft").right + size * SPACE
+    if isinstance(entry.picture, Heat):
+        shades = entry.picture.shades(np.linspace(0, 1, int(size * BAR)))
+        bar = pygame.surfarray.make_surface(shades[:, None].repeat(size, axis=1))
+        pygame.draw.rect(bar, theme.MUTED, bar.get_rect(), 1)
+        surface.blit(bar, (x, y - size / 2))
+        x += bar.width
+    elif entry.picture:
+        surface.blit(sprite(entry.picture, int(size * ICON)), (x, y - size * ICON / 2))
+        x += size * ICON
+    draw_text(surface, entry.after, (x + size * SPACE, y), size, anchor="midleft")
