@@ -57,7 +57,7 @@ def _cell_entries(scenery: Scenery) -> Iterator[Entry]:
             name += " → start" if special.teleport == "start" else f" → {symbol}′"  # noqa: RUF001
         yield Entry("", drawing, f"{name} {special.price if special else ''}".strip())
     if any(scenery.wind):
-        yield Entry("", sprites.gust, "wind, a cell each")
+        yield Entry("", sprites.gust, "wind of one cell")
 
 
 def _overlay_entries(scenery: Scenery, overlays: Overlays) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ import math
 
 def short_number(value: float, digits: int = 3) -> str:
     """`value` to so many digits, as in −12.3, 0.51, 45k or 2e−5. Not-a-number is blank."""
-    size = abs(value)
+    size = abs(float(value))
     if math.isnan(value):
         return ""
     if math.isinf(value):
@@ -18,4 +18,4 @@ def short_number(value: float, digits: int = 3) -> str:
         if size < 1:
             size = round(size, digits - (size >= 0.1))
         text = f"{size / 1000**thousands:.12g}" + ("", "k", "M", "G")[thousands]
-    return "−" * (value < 0) + text
+    return f"−{text}" if value < 0 else text

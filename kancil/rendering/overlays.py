@@ -84,7 +84,9 @@ def heat_of(overlays: Overlays, playable: np.ndarray) -> Heat | None:
     if overlays.value_range is not None and np.isfinite(overlays.value_range).all():
         return Heat(name, amounts, *overlays.value_range)
     shown = amounts[playable & np.isfinite(amounts)]
-    return Heat(name, amounts, *((shown.min(), shown.max()) if len(shown) else (0, 0)))
+    return Heat(
+        name, amounts, *((float(shown.min()), float(shown.max())) if len(shown) else (0, 0))
+    )
 
 
 def _row_maxima(q: np.ndarray) -> np.ndarray:

@@ -92,7 +92,7 @@ class Scenery:
                     layer, cell, symbol, in_corner=symbol == "S" or (stands and crowded)
                 )
             if stands and len(self.wind) and self.wind[column]:
-                _draw_wind(layer, cell, self.wind[column], crowded)
+                _draw_wind(layer, cell, self.wind[column], crowded or symbol not in ".S")
         for symbol in self.present:
             if isinstance(target := self.specials.get(symbol, Special()).teleport, tuple):
                 self._draw_teleport(layer, side, symbol, target, crowded)
@@ -103,15 +103,15 @@ class Scenery:
         drawing = KINDS[symbol][1] if symbol in KINDS else special.drawing
         if in_corner:
             cell = Rect(cell.topleft, Vector2(cell.size) * 0.27).move(2, 2)
-        image = sprite(drawing, cell.width if in_corner or symbol in KINDS else cell.width * 3 // 4)
-        layer.blit(image, image.get_rect(center=cell.center))
+        elif special.price and symbol != "C" and cell.width >= SMALLEST_WITH_TEXT:
+            _draw_tag(layer, cell, special.price)
+            cell = cell.scale_by(0.72).move(0, -cell.height * 0.11)
+        layer.blit(sprite(drawing, cell.width), cell)
         if symbol not in KINDS and not special.terminal and cell.width >= 12:
-            size = cell.width * (0.7 if in_corner else 0.3)
+            size = cell.width * (0.7 if in_corner else 0.36)
             if special.teleport:
                 pygame.draw.aacircle(layer, theme.PANEL, cell.center, size * 0.62)
             draw_text(layer, symbol, cell.center, size, anchor="center")
-        if special.price and symbol != "C" and not in_corner and cell.width >= SMALLEST_WITH_TEXT:
-            _draw_tag(layer, cell, special.price)
 
     def _draw_teleport(
         self, layer: Surface, side: int, symbol: str, target: tuple[int, int], crowded: bool

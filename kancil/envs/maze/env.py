@@ -118,6 +118,6 @@ class MazeEnv(TabularEnv):
 
     @cached_property
     def _view(self) -> "MazeView":
-        from kancil.envs.maze.view import MazeView
+        from kancil.envs.maze.view import MazeView, scenery_of
 
-        return MazeView(self.maze, ~self.mdp.terminal)
+        return MazeView(scenery_of(self.maze, ~self.mdp.terminal))

@@ -17,13 +17,17 @@ FRAME_CELL, FRAME_SIDE = 64, 768
 POSTER_CELL, POSTER_SIDE = 112, 2048
 
 
+def scenery_of(maze: Maze, playable: np.ndarray) -> Scenery:
+    specials = {
+        symbol: Special(cell.reward, bool(cell.terminal), cell.teleport)
+        for symbol, cell in maze.rules.items()
+    }
+    return Scenery(maze.symbols, playable, maze.wind, specials)
+
+
 class MazeView:
-    def __init__(self, maze: Maze, playable: np.ndarray) -> None:
-        specials = {
-            symbol: Special(cell.reward, bool(cell.terminal), cell.teleport)
-            for symbol, cell in maze.rules.items()
-        }
-        self.painter = MazePainter(Scenery(maze.symbols, playable, maze.wind, specials))
+    def __init__(self, scenery: Scenery) -> None:
+        self.painter = MazePainter(scenery)
         self.screen: Screen | None = None
         self._canvas = Surface(self._size(FRAME_CELL, FRAME_SIDE))
         self._draw(self._canvas)
