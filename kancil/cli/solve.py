@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -5,11 +6,13 @@ from typer import Option
 
 from kancil.cli import options
 from kancil.cli.printing import figure, print_json, print_table
+from kancil.files import check_writable
 
 if TYPE_CHECKING:
     from kancil.planning import MDP, Solution
 
 MOST_COLUMNS, MOST_ROWS = 24, 120
+COMPASS = "↑→↓←"
 
 
 def solve(
@@ -18,19 +21,30 @@ def solve(
     tolerance: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
     env_args: options.EnvArgs = None,
     as_json: options.Json = False,
+    png: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw a grid's values and best actions.")
+    ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
 
     environment = options.open_env(env, env_args)
     mdp = planning.MDP.from_env(environment)
+    grid = _grid_of(environment.unwrapped)
+    if png:
+        check_writable(png, overwrite)
+        if not grid:
+            raise ValueError(f"--png draws mazes, FrozenLake and CliffWalking, but not {env}.")
     best = planning.solve(mdp, gamma, tolerance=tolerance)
+    if png and grid:
+        _draw_grid(environment.unwrapped, *grid, best, png, overwrite)
     start_value = mdp.start_value(best.values) if mdp.start_known else None
     if as_json:
         answer = {"values": best.values, "policy": best.policy, "error_bound": best.error_bound}
         print_json({"environment": env, "gamma": gamma, "start_value": start_value, **answer})
         return
-    if grid := _grid_of(environment.unwrapped):
+    if grid:
         _print_grid(*grid, mdp, best)
     else:
         _print_states(mdp, best)
@@ -38,6 +52,8 @@ def solve(
         f"\nOptimal value of the start at gamma {gamma:g}: {figure(start_value)} "
         f"(error at most {best.error_bound:.2g})"
     )
+    if png:
+        print(f"Wrote {png}")
 
 
 def _grid_of(env: Any) -> tuple[np.ndarray, str] | None:
@@ -47,12 +63,37 @@ def _grid_of(env: Any) -> tuple[np.ndarray, str] | None:
     from kancil.envs import MazeEnv, read_maze
 
     if isinstance(env, MazeEnv):
-        return env.maze.symbols, "↑→↓←"
+        return env.maze.symbols, COMPASS
     if isinstance(env, CliffWalkingEnv):
-        return read_maze("cliff").symbols, "↑→↓←"
+        return read_maze("cliff").symbols, COMPASS
     if isinstance(env, FrozenLakeEnv):
         return np.asarray(env.desc).astype(str), "←↓→↑"
     return None
+
+
+def _draw_grid(
+    env: Any,
+    symbols: np.ndarray,
+    arrows: str,
+    best: "Solution",
+    path: Path,
+    overwrite: bool,
+) -> None:
+    from kancil.envs import MazeEnv
+    from kancil.envs.maze.view import MazeView
+    from kancil.rendering.maze import Overlays, best_actions
+    from kancil.rendering.recording import write_png
+    from kancil.rendering.scenery import Scenery
+
+    if isinstance(env, MazeEnv):
+        scenery = env.painter.scenery
+    else:
+        playable = ~np.isin(symbols.ravel(), list("GHC"))
+        scenery = Scenery(np.where(symbols == "F", ".", symbols), playable)
+    q = best.q[:, [arrows.index(arrow) for arrow in COMPASS]]
+    # Actions closer than the solver's error cannot be told apart.
+    ties = best_actions(q, max(2 * best.error_bound, 1e-9))
+    write_png(MazeView(scenery).poster(Overlays(best.values, arrows=ties)), path, overwrite)
 
 
 def _print_grid(symbols: np.ndarray, arrows: str, mdp: "MDP", best: "Solution") -> None:

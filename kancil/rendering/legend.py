@@ -15,7 +15,7 @@ from kancil.rendering.scenery import KINDS, Scenery
 from kancil.rendering.sprites import Drawing, sprite
 from kancil.rendering.text import SMALLEST, draw_text, text_width
 
-ICON, BAR, SPACE, GAP = 1.4, 4.0, 0.3, 0.9  # in text heights
+ICON, BAR, SPACE, GAP = 1.4, 4.0, 0.3, 1.1  # in text heights
 LINE_HEIGHT = 1.55
 
 

@@ -22,7 +22,7 @@ WEST = 3
 # The side of a cell, in pixels, below which each thing is left out.
 SMALLEST_WITH_PICTURES, SMALLEST_WITH_TRIANGLES, SMALLEST_WITH_SMALL_TEXT = 8, 16, 42
 SMALLEST_DEER = 22
-Q_SPOTS = ((0.5, 0.17), (0.81, 0.5), (0.5, 0.84), (0.19, 0.5))
+Q_SPOTS = ((0.5, 0.21), (0.81, 0.5), (0.5, 0.8), (0.19, 0.5))
 MOST_LAYERS = 4
 
 
@@ -131,8 +131,8 @@ class MazePainter:
         has_triangles = overlays.q is not None and side >= SMALLEST_WITH_TRIANGLES
         if heat and has_triangles:
             self._draw_triangles(board, side, heat.colours(np.asarray(overlays.q, dtype=float)))
-        board.blit(self._layer(side, crowded=bool(heat) or overlays.arrows is not None))
         self._draw_route(board, overlays)
+        board.blit(self._layer(side, crowded=bool(heat) or overlays.arrows is not None))
         if overlays.wrong is not None:
             mark, wrong = sprite(sprites.wrong, side), np.asarray(overlays.wrong, dtype=bool)
             board.fblits([(mark, (x, y)) for _, x, y in self._cells(side, wrong)])
@@ -143,7 +143,7 @@ class MazePainter:
             if heat and has_numbers and not has_triangles:
                 self._draw_arrows(board, side, arrows, sprites.arrowhead, side)
             else:
-                size = int(side * 0.44) if has_triangles and has_numbers else side
+                size = int(side * 0.36) if has_triangles and has_numbers else side
                 self._draw_arrows(board, side, arrows, sprites.arrow, size)
         if heat and has_numbers:
             if overlays.q is not None:
@@ -181,7 +181,7 @@ class MazePainter:
     def _draw_numbers(
         self, board: Surface, side: int, heat: Heat, deer: int | None, has_arrows: bool
     ) -> None:
-        width = side * (0.62 if has_arrows else 0.88)
+        width = side * (0.6 if has_arrows else 0.88)
         digits = 3 if width >= 30 else 2
         for state, x, y in self._cells(side):
             text = short_number(float(heat.amounts[state]), digits)
@@ -190,23 +190,23 @@ class MazePainter:
             draw_text(board, text, spot, max(size, 10), anchor="center", max_width=width)
 
     def _draw_q_numbers(self, board: Surface, side: int, q: np.ndarray) -> None:
-        digits = 3 if side >= 72 else 2
+        digits = 3 if side >= 80 else 2
         for state, x, y in self._cells(side):
             for value, (across, down) in zip(q[state].tolist(), Q_SPOTS, strict=True):
                 text, spot = short_number(value, digits), (x + side * across, y + side * down)
-                draw_text(board, text, spot, side * 0.18, anchor="center", max_width=side * 0.37)
+                draw_text(board, text, spot, side * 0.16, anchor="center", max_width=side * 0.34)
 
     def _draw_visits(self, board: Surface, side: int, visits: np.ndarray) -> None:
         if side < SMALLEST_WITH_SMALL_TEXT:
             return
         for state, x, y in self._cells(side):
-            text, corner = short_number(float(visits[state]), 2), (x + side * 0.95, y + side * 0.05)
-            draw_text(board, text, corner, side * 0.16, theme.VISITS, "topright", side * 0.3)
+            text, corner = short_number(float(visits[state]), 2), (x + side * 0.95, y + side * 0.04)
+            draw_text(board, text, corner, side * 0.14, theme.VISITS, "topright", side * 0.26)
 
     def _draw_route(self, board: Surface, overlays: Overlays) -> None:
         if overlays.route is None:
             return
-        width = max(3, board.width // self.shape[1] // 9) | 1
+        width = max(3, board.width // self.shape[1] // 12) | 1
         for step in {*pairwise(overlays.route)}:
             begin, end = (self._centre(board, state) for state in step)
             pygame.draw.line(board, theme.ROUTE, begin, end, width)
@@ -217,7 +217,7 @@ class MazePainter:
     ) -> None:
         centre, size = self._centre(board, state), max(side * 0.92, SMALLEST_DEER)
         if heat and heat.name == "Q":
-            size = side * 0.46 if side >= SMALLEST_WITH_SMALL_TEXT else size
+            size = side * 0.4 if side >= SMALLEST_WITH_SMALL_TEXT else size
         elif heat and side >= SMALLEST_WITH_TEXT and self.scenery.playable[state]:
             centre.y, size = centre.y - side * 0.21, side * 0.56
         image = sprite(sprites.mouse_deer, int(size), mirrored=heading == WEST)

@@ -16,6 +16,6 @@ def short_number(value: float, digits: int = 3) -> str:
         size = float(f"{size:.{digits}g}")
         thousands = sum(size >= unit for unit in (1e3, 1e6, 1e9))
         if size < 1:
-            size = round(size, digits - (size >= 0.1))
+            size = round(size, max(2, digits - (size >= 0.1)))
         text = f"{size / 1000**thousands:.12g}" + ("", "k", "M", "G")[thousands]
     return f"−{text}" if value < 0 else text

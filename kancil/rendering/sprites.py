@@ -162,7 +162,7 @@ def arrow(pen: Pen) -> None:
 
 def arrowhead(pen: Pen) -> None:
     """At the north edge of a cell, which leaves the middle for a number."""
-    pen.shape(INK, (50, 5), (61, 19), (39, 19))
+    pen.shape(INK, (50, 3), (60, 16), (40, 16))
 
 
 def wrong(pen: Pen) -> None:

@@ -20,7 +20,7 @@ SERIES: tuple[Colour, ...] = (
 
 FLOOR: Colour = (255, 251, 240)
 WALL: Colour = (104, 88, 74)
-ROUTE: Colour = (230, 159, 0)
+ROUTE: Colour = (244, 172, 40)
 PORTAL: Colour = (150, 70, 140)
 VISITS: Colour = (104, 30, 96)
 

@@ -9,19 +9,22 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from kancil.envs import BUILT_IN_MAZES, make_env
+from kancil.envs import BUILT_IN_MAZES, MazeEnv, make_env
 from kancil.planning import MDP
 
 CASES = [
     *((name, {}) for name in gym.registry if name.startswith("kancil/")),
     *((name, {}) for name in BUILT_IN_MAZES),
     ("cliff", {"slip": 0.3, "observation": "coordinates"}),
+    ("windy", {"observation": "image"}),
 ]
 every_env = pytest.mark.parametrize(("name", "args"), CASES, ids=[name for name, _ in CASES])
 
 
 @every_env
-def test_gymnasiums_checker_has_no_complaint(name, args):
+def test_gymnasiums_checker_has_no_complaint(name, args, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # the checker tries every render mode
+    monkeypatch.setitem(MazeEnv.metadata, "render_fps", 1000)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(make_env(name, **args).unwrapped)
