@@ -84,6 +84,9 @@ def heat_of(overlays: Overlays, playable: np.ndarray) -> Heat | None:
     if overlays.value_range is not None and np.isfinite(overlays.value_range).all():
         return Heat(name, amounts, *overlays.value_range)
     shown = amounts[playable & np.isfinite(amounts)]
+    if overlays.q is not None and (shown == shown[:1]).all():  # equal bests make no scale
+        q = np.asarray(overlays.q, dtype=float)[playable]
+        shown = q[np.isfinite(q)]
     return Heat(
         name, amounts, *((float(shown.min()), float(shown.max())) if len(shown) else (0, 0))
     )

@@ -92,3 +92,8 @@ def test_best_actions_keeps_every_tie():
 def test_what_does_not_fit_the_maze_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         picture(**bad)
+
+
+def test_q_is_shaded_even_while_every_cells_best_is_the_same():
+    pixels = picture(q=np.tile([0, -1, -1, -1], (6, 1)))
+    assert (tuple(pixels[5, 150]), tuple(pixels[95, 150])) == (HIGH, LOW)
