@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/installed
 	$(BIN)/kancil solve classic --gamma 1
 	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
+	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

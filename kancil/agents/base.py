@@ -106,6 +106,16 @@ class Agent:
         """Write the agent to one file, which `kancil.load` reads."""
         write_agent(self, path, overwrite)
 
+    def moved_to(self, env: gym.Env, **changes: Any) -> Self:
+        """A copy of the agent, with all that it has learned, in another environment."""
+        agent = type(self)(env, **self.settings | changes)
+        agent.load_state_dict(self.state_dict())
+        return agent
+
+    def render(self) -> Any:
+        """The environment's picture of where learning stands."""
+        return self.env.render()
+
     def state_dict(self) -> dict[str, Any]:
         """All that the agent has learned, as arrays and as values that JSON can hold."""
         return {

@@ -15,7 +15,7 @@ from kancil.agents.exploration import (
     epsilon_greedy_probabilities,
     greedy_probabilities,
 )
-from kancil.agents.loop import NONE, Cursor, Rates, Table
+from kancil.agents.loop import NONE, Cursor, Rates, Table, Update
 from kancil.agents.numbering import Numbering
 from kancil.agents.saving import restore
 from kancil.agents.schedules import Decay, as_schedule, scheduled
@@ -57,8 +57,9 @@ class Learner(Agent, abstract=True):
         self._mark_illegal_actions()
         self._cursor = Cursor()
         self._world: Any = None
-        self._loop: Callable[..., Cursor] | None = None
+        self._loop: Callable[..., Any] | None = None
         self._chunk = 1000
+        self.last_update: Update | None = None
 
     @property
     def compiled(self) -> bool:
@@ -72,6 +73,17 @@ class Learner(Agent, abstract=True):
         visits: Any = self._state_visits[states]
         epsilon = scheduled(self._rates().epsilon, visits, self.steps, len(self.episodes))
         return epsilon_greedy_probabilities(self.q[states], np.broadcast_to(epsilon, len(states)))
+
+    def restart_schedules(self) -> None:
+        """Forget the visit counts, so that a decayed agent explores and adapts again."""
+        self.visits[:] = self._state_visits[:] = 0
+
+    def render(self) -> Any:
+        if self.compiled or self._world is None:
+            return super().render()
+        frame = super().render()
+        self._world.leave()  # drawing may change the environment, but that disturbs no episode
+        return frame
 
     def state_dict(self) -> dict[str, Any]:
         world_rng = self._world.rng.bit_generator.state if self.compiled and self._world else None
@@ -128,7 +140,7 @@ class Learner(Agent, abstract=True):
             self._world = None  # the episode cannot be resumed
             raise
 
-    def _bound_loop(self, world: Any) -> Callable[..., Cursor]:
+    def _bound_loop(self, world: Any) -> Callable[..., Any]:
         return bind(
             loop.run,
             begin_episode=world.begin_episode,
@@ -138,10 +150,12 @@ class Learner(Agent, abstract=True):
             ON_POLICY=self.on_policy,
         )
 
-    def _run(self, run: Callable[..., Cursor], steps: int) -> None:
+    def _run(self, run: Callable[..., Any], steps: int) -> None:
         finished = np.empty((steps, 3))
         table, rates = self._table(), self._rates()
-        self._cursor = run(self._world, table, (), rates, self._cursor, finished, self._rng, steps)
+        self._cursor, self.last_update = run(
+            self._world, table, (), rates, self._cursor, finished, self._rng, steps
+        )
         self.episodes.extend(finished[: self._cursor.episodes - len(self.episodes)])
         self.steps = self._cursor.steps
 

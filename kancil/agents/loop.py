@@ -46,6 +46,26 @@ class Cursor(NamedTuple):
     episode_return: float = 0.0
 
 
+class Update(NamedTuple):
+    """The numbers of one update, for showing to a class."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    discount: float
+    alpha: float
+    target: float  # what the rule returned; NaN if nothing
+    old: float
+    new: float
+
+
+def _or_nan(target: float | None) -> float:
+    if target is None:
+        return np.nan
+    return target
+
+
 # Each agent runs a copy of `run` in which these names are bound: the first two by its world, the
 # others by its algorithm. Passing them as arguments would defeat numba's cache.
 begin_episode: Any = None
@@ -64,10 +84,11 @@ def run(
     finished: np.ndarray,
     rng: np.random.Generator,
     n_steps: int,
-) -> Cursor:
+) -> tuple[Cursor, Update]:
     """Learn for `n_steps`, and write a row of `finished` for each episode that ends."""
     q, visits, state_visits = table
     first_step, episodes, state, action, episode_length, episode_return = cursor
+    update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     for steps in range(first_step, first_step + n_steps):
         if state == NONE:
@@ -94,7 +115,10 @@ def run(
         discount = 0.0 if terminated else rates.gamma
         ended = terminated or truncated
         step = Step(state, action, reward, next_state, next_action, discount, alpha, ended, memory)
-        rule(q, step)
+        old = q[state, action]
+        target = _or_nan(rule(q, step))
+        new = q[state, action]
+        update = Update(state, action, reward, next_state, discount, alpha, target, old, new)
 
         state, action = next_state, next_action
         if ended:
@@ -105,4 +129,5 @@ def run(
             episodes += 1
             state, action, episode_length, episode_return = NONE, NONE, 0, 0.0
 
-    return Cursor(first_step + n_steps, episodes, state, action, episode_length, episode_return)
+    cursor = Cursor(first_step + n_steps, episodes, state, action, episode_length, episode_return)
+    return cursor, update

@@ -1,6 +1,6 @@
 """Experience drawn from an environment's exact model, for the compiled loop."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,13 +28,9 @@ def begin_episode(world: ModelWorld) -> int:
 
 def take_action(
     world: ModelWorld, state: int, action: int, episode_length: int
-) -> tuple[int, float, bool, bool]:
+) -> tuple[Any, float, bool, bool]:
     outcomes = world.outcomes
     index = sample_outcome(outcomes, state * world.n_actions + action, world.rng)
     truncated = episode_length == world.time_limit
-    return (
-        outcomes.next_states[index],
-        outcomes.rewards[index],
-        outcomes.terminated[index],
-        truncated,
-    )
+    next_state = np.int64(outcomes.next_states[index])
+    return next_state, outcomes.rewards[index], outcomes.terminated[index], truncated

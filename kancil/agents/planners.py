@@ -1,5 +1,7 @@
 """The planners as agents. They read the model instead of stepping the environment."""
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,8 +31,13 @@ class Planner(Agent, abstract=True):
     def policy(self) -> np.ndarray:
         return self._planned()["policy"]
 
+    def sweeps(self) -> Iterator[planning.Sweep]:
+        """The planning from its beginning, one sweep at a time."""
+        raise NotImplementedError
+
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        return np.eye(self.n_actions)[self.policy[self.numbering.states(observation)]]
+        actions = self.policy[self.numbering.states(observation)]
+        return (actions[:, None] == np.arange(self.n_actions)).astype(float)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | self._planned()
@@ -48,26 +55,28 @@ class Planner(Agent, abstract=True):
 
     def _planned(self) -> dict[str, np.ndarray]:
         if not self._plan:
-            solution = self._solve()
-            self._plan = {"q": solution.q, "policy": solution.policy}
+            (last,) = deque(self.sweeps(), maxlen=1)
+            self._plan = {"q": last.q, "policy": last.policy}
         return self._plan
-
-    def _solve(self) -> planning.Solution:
-        raise NotImplementedError
 
 
 class ValueIteration(Planner):
     """Dynamic programming: repeats the Bellman optimality update until it settles."""
 
-    def _solve(self) -> planning.Solution:
-        return planning.value_iteration(self.model, self.gamma, tolerance=self.tolerance)
+    def sweeps(self) -> Iterator[planning.Sweep]:
+        return planning.value_iteration_sweeps(self.model, self.gamma, tolerance=self.tolerance)
 
 
 class PolicyIteration(Planner):
     """Dynamic programming: evaluates a policy in full, improves it, and repeats."""
 
-    def _solve(self) -> planning.Solution:
-        return planning.policy_iteration(self.model, self.gamma, tolerance=self.tolerance)
+    def sweeps(self) -> Iterator[planning.Sweep]:
+        # The textbook's first policy, which picks any legal action at random.
+        allowed = self.model.legal | self.model.terminal[:, None]
+        first = allowed / allowed.sum(axis=1, keepdims=True)
+        return planning.policy_iteration_sweeps(
+            self.model, self.gamma, policy=first, tolerance=self.tolerance
+        )
 
 
 class GPI(Planner):
@@ -76,9 +85,9 @@ class GPI(Planner):
     k: int = 5
     update: Any = "synchronous"
 
-    def _solve(self) -> planning.Solution:
+    def sweeps(self) -> Iterator[planning.Sweep]:
         seed = int(self._rng.integers(2**32))
-        return planning.generalized_policy_iteration(
+        return planning.generalized_policy_iteration_sweeps(
             self.model,
             self.gamma,
             k=self.k,

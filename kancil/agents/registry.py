@@ -17,6 +17,16 @@ def agent_class(name: str | type[Agent]) -> type[Agent]:
     return AGENTS[one_of("agent", name, AGENTS)]
 
 
+def agent_list(agents: Any) -> list[Any]:
+    """One agent, several, or names with commas between, as a list."""
+    if isinstance(agents, str):
+        agents = agents.split(",")
+    entries = [agents] if isinstance(agents, type | Agent) else list(agents)
+    if not entries:
+        raise ValueError("Name at least one agent.")
+    return [entry.strip() if isinstance(entry, str) else entry for entry in entries]
+
+
 def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
     """Build an agent from its command-line name, such as "q-learning"."""
     cls = agent_class(name)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kancil.cli import compare, listing, score, solve, train
+from kancil.cli import compare, listing, score, solve, train, watch
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("list")(listing.listing)
-for command in (solve.solve, train.train, score.score, compare.compare):
+for command in (solve.solve, train.train, score.score, compare.compare, watch.watch):
     app.command()(command)
 
 

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import track
 
 from kancil.agents import Agent, make
+from kancil.agents.registry import agent_list
 from kancil.checks import whole_number
 from kancil.envs import make_env
 from kancil.evaluation.intervals import mean_interval
@@ -157,16 +158,12 @@ def _entrants(
     if reserved := {"gamma", "seed"} & set(settings):
         raise ValueError(f"{min(reserved)} belongs to the comparison, not to an agent's settings.")
     entrants = {}
-    for entry in agents.split(",") if isinstance(agents, str) else agents:
-        agent = make(
-            entry.strip() if isinstance(entry, str) else entry, env, gamma=gamma, **settings
-        )
+    for entry in agent_list(agents):
+        agent = make(entry, env, gamma=gamma, **settings)
         if agent.name in entrants:
             raise ValueError(f"The agent {agent.name} is named twice.")
         chosen = {key: value for key, value in agent.settings.items() if key != "seed"}
         entrants[agent.name] = type(agent), chosen
-    if not entrants:
-        raise ValueError("Name at least one agent to compare.")
     return entrants
 
 

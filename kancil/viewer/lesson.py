@@ -1,0 +1,206 @@
+"""The agents, their environment and every change to them. It knows nothing of windows."""
+
+import copy
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from kancil.agents import Agent, Learner, make
+from kancil.agents.registry import agent_list
+from kancil.envs import Maze, MazeEnv, MazeError, make_env, write_maze
+from kancil.envs.maze.cells import FLOOR, START
+from kancil.evaluation import Scorer
+from kancil.files import FilePath
+from kancil.planning.env_model import env_name
+from kancil.viewer.player import Player
+from kancil.viewer.pupils import Pupil, enrol
+from kancil.viewer.snapshot import Curve, Snapshot
+
+LADDERS = {
+    "epsilon": (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1),
+    "alpha": (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1),
+    "gamma": (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 1),
+    "slip": (0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1),
+}
+MOST_AGENTS = 4
+LEARN, REPLAY, PLAY = "learn", "replay", "play"
+
+
+class Lesson:
+    """Agents side by side in one environment.
+
+    Args:
+        env: an environment, a Gymnasium id, a built-in maze or a maze file.
+        agents: names, classes, or trained agents, which are copied and start by replaying.
+        gamma: a trained agent's own, or 0.99, unless given.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env | FilePath,
+        agents: Sequence[Any] = ("q-learning",),
+        *,
+        gamma: float | None = None,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.title = env_name(env) if isinstance(env, gym.Env) else Path(env).name
+        env = copy.deepcopy(env) if isinstance(env, gym.Env) else make_env(env)
+        if "rgb_array" in env.metadata.get("render_modes", ()):
+            env.unwrapped.render_mode = "rgb_array"
+        self._entries, self._settings = agent_list(agents), {"seed": seed, **(settings or {})}
+        if len(self._entries) > MOST_AGENTS:
+            raise ValueError(f"At most {MOST_AGENTS} agents fit side by side.")
+        trained = [entry for entry in self._entries if isinstance(entry, Agent)]
+        self.scorer = Scorer(
+            env, (trained[0].gamma if trained else 0.99) if gamma is None else gamma
+        )
+        self.message, self.mode = "", REPLAY if trained else LEARN
+        self.player: Player | None = None
+        self.restart()
+
+    @property
+    def maze(self) -> Maze | None:
+        """The maze, if that is what the agents see and so it can be edited and played."""
+        inner = self.scorer.env.unwrapped
+        return inner.maze if isinstance(inner, MazeEnv) and self.scorer.model else None
+
+    @property
+    def finished(self) -> bool:
+        return all(pupil.finished for pupil in self.pupils)
+
+    def restart(self) -> None:
+        self.pupils = [self._enrol(entry) for entry in self._entries]
+        self.rescore()
+
+    def advance(self, steps: int) -> None:
+        """Learn for so many steps or sweeps; or, in a replay, make one move."""
+        if self.mode == PLAY:
+            return
+        for pupil in self.pupils:
+            if self.mode == REPLAY or pupil.finished:
+                pupil.walk()
+            else:
+                pupil.advance(steps)
+                self.is_scored = False
+
+    def rescore(self) -> None:
+        began = time.perf_counter()
+        for pupil in self.pupils:
+            pupil.rescore()
+        self.is_scored, self.scored_at = True, time.perf_counter()
+        self.scoring_seconds = self.scored_at - began
+
+    def switch_mode(self, mode: str) -> None:
+        """Go into `mode`, or from it back to learning."""
+        if mode == PLAY:
+            self._editable_maze()
+            self.player = Player(self.scorer)
+        self.mode = LEARN if self.mode == mode else mode
+
+    def play(self, action: int) -> None:
+        if self.mode != PLAY:
+            self.switch_mode(PLAY)
+        assert self.player is not None
+        self.player.move(action)
+
+    def place(self, symbol: str, row: int, column: int) -> None:
+        """Put `symbol` in a cell, or clear the cell if it is there already. The start moves."""
+        maze = self._editable_maze()
+        grid = [line.replace(START, FLOOR) if symbol == START else line for line in maze.grid]
+        line = grid[row]
+        grid[row] = (
+            line[:column] + (FLOOR if line[column] == symbol else symbol) + line[column + 1 :]
+        )
+        try:
+            self._change(replace(maze, grid=grid), self.scorer.gamma)
+        except MazeError as error:
+            raise ValueError(f"That edit was not made. {error.problem}") from error
+
+    def adjust(self, name: str, direction: int) -> None:
+        """Move a setting one rung up or down its ladder. A decaying one becomes constant."""
+        current = self._setting(name)
+        if current is None:
+            raise ValueError(f"Nothing here has a {name} to change.")
+        value = 0.1
+        if isinstance(current, int | float):
+            further = [
+                rung for rung in LADDERS[name][::direction] if (rung - current) * direction > 0
+            ]
+            value = further[0] if further else current
+        if name == "gamma":
+            self._change(None, value)
+        elif name == "slip":
+            self._change(replace(self._editable_maze(), slip=value), self.scorer.gamma)
+        else:
+            for agent in self._learners():
+                setattr(agent, name, value)
+            if len(self._learners()) == len(self.pupils):
+                self._settings[name] = value
+
+    def save_maze(self) -> None:
+        path = next(p for n in count(1) if not (p := Path(f"maze-{n}.toml")).exists())
+        write_maze(self._editable_maze(), path)
+        self.message = f"Saved the maze to {path.absolute()}"
+
+    def snapshot(self) -> Snapshot:
+        if self.player and self.mode == PLAY:
+            boards = [self.player.board()]
+        else:
+            boards = [pupil.board(walking=self.mode == REPLAY) for pupil in self.pupils]
+        x_label = " or ".join(sorted({pupil.unit for pupil in self.pupils})).capitalize()
+        returns = {pupil.agent.name: pupil.online_returns() for pupil in self.pupils}
+        online = Curve("Return while learning", "Steps", returns, self.scorer.best_return)
+        greedy = None
+        if self.scorer.model:
+            values: Any = {p.agent.name: tuple(np.array(p.history).T) for p in self.pupils}
+            greedy = Curve("Value of the greedy policy", x_label, values, self.scorer.optimum)
+        settings = {
+            name: f"{value:g}" if isinstance(value, int | float) else "decays"
+            for name in LADDERS
+            if (value := self._setting(name)) is not None
+        }
+        inner = self.scorer.env.unwrapped
+        painter = inner.painter if isinstance(inner, MazeEnv) else None
+        return Snapshot(
+            self.title, painter, boards, greedy, online, settings, self.mode, self.message
+        )
+
+    def _enrol(self, entry: Any) -> Pupil:
+        env, gamma = copy.deepcopy(self.scorer.env), self.scorer.gamma
+        if isinstance(entry, Agent):
+            return Pupil(entry.moved_to(env, gamma=gamma), self.scorer)
+        return enrol(make(entry, env, **self._settings | {"gamma": gamma}), self.scorer)
+
+    def _learners(self) -> list[Learner]:
+        return [pupil.agent for pupil in self.pupils if isinstance(pupil.agent, Learner)]
+
+    def _setting(self, name: str) -> Any:
+        if name == "gamma":
+            return self.scorer.gamma
+        if name == "slip":
+            return self.maze and self.maze.slip
+        return next((getattr(agent, name, None) for agent in self._learners()), None)
+
+    def _editable_maze(self) -> Maze:
+        if self.maze is None:
+            raise ValueError("Only Kancil's mazes can be edited and played.")
+        return self.maze
+
+    def _change(self, maze: Maze | None, gamma: float) -> None:
+        """Carry the agents over to a new maze or gamma. If that fails, nothing has changed."""
+        env: Any = self.scorer.env
+        if maze is not None:
+            limit = env.spec.max_episode_steps if env.spec else None
+            observation = env.unwrapped.observation
+            env = gym.make("kancil/Maze-v0", limit, maze=maze, observation=observation)
+        scorer = Scorer(env, gamma)
+        self.pupils, self.scorer = [pupil.moved_to(scorer) for pupil in self.pupils], scorer
+        self.player = Player(scorer) if self.mode == PLAY else None
+        self.rescore()

@@ -1,0 +1,154 @@
+"""Laying a snapshot out on a surface of any size."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pygame
+from pygame import Rect, Surface
+
+from kancil.rendering import theme
+from kancil.rendering.chart import draw_chart
+from kancil.rendering.maze import Overlays
+from kancil.rendering.text import draw_paragraph, draw_text
+from kancil.viewer.controls import OVERLAYS, View
+from kancil.viewer.lesson import PLAY
+from kancil.viewer.snapshot import Board, Snapshot
+from kancil.viewer.toolbar import Button, draw_help, draw_toolbar
+
+SIDE_SHARE = 0.32
+# The lines of text above and below a board, in units of the text size.
+HEADING, CAPTION = 1.6, 3.7
+
+
+class Layout(NamedTuple):
+    """Where the things that can be clicked were drawn."""
+
+    boards: list[Rect]
+    buttons: list[Button]
+
+
+def draw_screen(surface: Surface, snapshot: Snapshot, view: View, interactive: bool) -> Layout:
+    surface.fill(theme.BACKGROUND)
+    size = max(8, min(surface.get_height() // 34, surface.get_width() // 60))
+    page = surface.get_rect().inflate(-size, -size)
+    side = Rect(
+        page.right - page.width * SIDE_SHARE, page.top, page.width * SIDE_SHARE, page.height
+    )
+    stage = Rect(page.left, page.top, side.left - page.left - size * 3 // 2, page.height)
+
+    buttons = _draw_side(surface, side, snapshot, view, size, interactive)
+    overlays = _chosen_overlays(snapshot, view)
+    if snapshot.painter:
+        legend = Rect(stage.left, stage.bottom - size * 2.6, stage.width, size * 2.6)
+        snapshot.painter.draw_legend(surface, legend, overlays[0])
+        stage.height -= legend.height
+    boards = [
+        _draw_board(surface, area, snapshot, board, shown, size, theme.SERIES[index])
+        for index, (area, board, shown) in enumerate(
+            zip(_share(stage, snapshot, size), snapshot.boards, overlays, strict=True)
+        )
+    ]
+    if snapshot.message:
+        banner = Rect(stage.left, page.bottom - size * 2.7, stage.width, size * 2.9)
+        pygame.draw.rect(surface, theme.INK, banner, border_radius=8)
+        draw_paragraph(
+            surface, snapshot.message, banner.inflate(-size, -size // 2), size, theme.PANEL
+        )
+    if view.shows_help:
+        draw_help(surface)
+    return Layout(boards, buttons)
+
+
+def _draw_side(
+    surface: Surface, side: Rect, snapshot: Snapshot, view: View, size: int, interactive: bool
+) -> list[Button]:
+    draw_text(surface, snapshot.title, side.topleft, size, theme.MUTED, max_width=side.width // 2)
+    status = _status(view) if interactive else f"gamma {snapshot.settings['gamma']}"
+    draw_text(surface, status, side.topright, size, theme.MUTED, "topright", side.width // 2 - 8)
+    chart = Rect(side.left, side.top + size * HEADING, side.width, side.height - size * HEADING)
+    if interactive:
+        chart.height = int(side.height * 0.42)
+    curve = snapshot.online if view.shows_online or snapshot.greedy is None else snapshot.greedy
+    draw_chart(surface, chart, curve.series, curve.title, curve.x_label, curve.optimum)
+    if not interactive:
+        return []
+    toolbar = Rect(side.left, chart.bottom + size // 2, side.width, side.bottom - chart.bottom)
+    return draw_toolbar(surface, toolbar, snapshot, view)
+
+
+def _status(view: View) -> str:
+    if view.is_busy:
+        return "working…"
+    if view.paused:
+        return "paused"
+    return "full speed" if math.isinf(view.speed) else f"{view.speed:,.12g} a second"
+
+
+def _share(stage: Rect, snapshot: Snapshot, size: int) -> list[Rect]:
+    """Split the stage among the boards in the way that makes them largest."""
+    count = len(snapshot.boards)
+    rows, columns = snapshot.painter.shape if snapshot.painter else (3, 4)
+
+    def scale(across: int) -> float:
+        height = stage.height / math.ceil(count / across) - size * (HEADING + CAPTION)
+        return min(stage.width / across / columns, height / rows)
+
+    across = max(range(1, count + 1), key=scale)
+    width, height = (stage.width + size) // across, stage.height // math.ceil(count / across)
+    return [
+        Rect(
+            stage.left + i % across * width, stage.top + i // across * height, width - size, height
+        )
+        for i in range(count)
+    ]
+
+
+def _chosen_overlays(snapshot: Snapshot, view: View) -> list[Overlays]:
+    """Only the overlays that are switched on, on one colour scale for all boards."""
+    everything = [board.overlays for board in snapshot.boards]
+    if snapshot.mode == PLAY or not snapshot.painter:
+        return everything
+    hidden = dict.fromkeys(set(OVERLAYS) - view.overlays)
+    shown = [replace(each, **hidden) for each in everything]
+    numbers = [each.values if each.q is None else each.q for each in shown]
+    finite = [each[np.isfinite(each) & (each != 0)] for each in numbers if each is not None]
+    if len(shown) > 1 and any(each.size for each in finite):
+        together = np.concatenate(finite)
+        shown = [replace(each, value_range=(together.min(), together.max())) for each in shown]
+    return shown
+
+
+def _draw_board(
+    surface: Surface,
+    area: Rect,
+    snapshot: Snapshot,
+    board: Board,
+    overlays: Overlays,
+    size: int,
+    colour: tuple[int, int, int],
+) -> Rect:
+    title = draw_text(
+        surface, board.title, area.topleft, size, colour, max_width=area.width * 3 // 5
+    )
+    room = area.right - title.right - size
+    draw_text(surface, board.verdict, area.topright, size, theme.INK, "topright", room)
+    picture = Rect(area.left, area.top + size * HEADING, area.width, 0)
+    picture.height = max(1, int(area.height - size * (HEADING + CAPTION + 0.3)))
+    if snapshot.painter:
+        snapshot.painter.draw(surface, picture, board.state, board.heading, overlays)
+    elif board.frame is not None:
+        frame = pygame.surfarray.make_surface(board.frame.swapaxes(0, 1))
+        fitted = frame.get_rect().fit(picture)
+        surface.blit(pygame.transform.smoothscale(frame.convert(32), fitted.size), fitted)
+    elif overlays.values is not None:
+        series = {"value": (np.arange(len(overlays.values)), overlays.values)}
+        draw_chart(surface, picture, series, "Estimated value of each state", "State")
+    else:
+        draw_text(
+            surface, "This environment draws no picture.", picture.center, size, anchor="center"
+        )
+    caption = Rect(area.left, area.bottom - size * CAPTION, area.width, size * CAPTION)
+    draw_paragraph(surface, board.caption, caption, size)
+    return picture
