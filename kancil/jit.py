@@ -19,6 +19,10 @@ Result = TypeVar("Result")
 _compiled_by_fingerprint: dict[str, Callable[..., Any]] = {}
 
 
+class CompileError(TypeError):
+    """The function uses something that numba does not support."""
+
+
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Decorator: compile `function`, and all that it calls, when it is first called.
 
@@ -66,17 +70,28 @@ def compiled(
             # With no writable cache folder, each process compiles for itself.
             with contextlib.suppress(RuntimeError):
                 dispatcher.enable_caching()
-        _compiled_by_fingerprint[fingerprint] = _mending_its_cache(dispatcher)
+        _compiled_by_fingerprint[fingerprint] = _guarded(dispatcher)
     return _compiled_by_fingerprint[fingerprint]
 
 
-def _mending_its_cache(dispatcher: Any) -> Callable[..., Any]:
+def _guarded(dispatcher: Any) -> Callable[..., Any]:
+    from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+    failures: list[str] = []
+
     def call(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return dispatcher(*args, **kwargs)
-        except (EOFError, pickle.UnpicklingError):
-            dispatcher.recompile()  # empties the damaged cache
-            return dispatcher(*args, **kwargs)
+        if not failures:
+            try:
+                return dispatcher(*args, **kwargs)
+            except (EOFError, pickle.UnpicklingError):
+                dispatcher.recompile()  # empties the damaged cache
+                return dispatcher(*args, **kwargs)
+            except (NumbaError, UnsupportedBytecodeError) as error:
+                lines = [
+                    line for line in str(error).splitlines() if line and "Failed in" not in line
+                ]
+                failures.append(f"Numba cannot compile it: {' '.join(lines[:1])}")
+        raise CompileError(failures[0])
 
     return call
 

@@ -31,6 +31,10 @@ class Agent:
     name: ClassVar[str]
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
+        # `alpha = 0.5` in a subclass changes that setting's default, as it appears to.
+        for inherited in fields(cls):
+            if inherited.name in vars(cls):
+                cls.__annotations__.setdefault(inherited.name, inherited.type)
         dataclass(cls, eq=False, repr=False, kw_only=True)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=.)(?=[A-Z][a-z])", "-", cls.__name__).lower()
@@ -108,8 +112,13 @@ class Agent:
 
     def moved_to(self, env: gym.Env, **changes: Any) -> Self:
         """A copy of the agent, with all that it has learned, in another environment."""
-        agent = type(self)(env, **self.settings | changes)
-        agent.load_state_dict(self.state_dict())
+        return self.restored(env, self.settings | changes, self.state_dict())
+
+    @classmethod
+    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: dict[str, Any]) -> Self:
+        """An agent from its `settings` and its `state_dict`."""
+        agent = cls(env, **settings)
+        agent.load_state_dict(saved)
         return agent
 
     def render(self) -> Any:
@@ -137,5 +146,8 @@ class Agent:
     def _check_actions(self) -> None:
         space = self.env.action_space
         if not isinstance(space, gym.spaces.Discrete):
-            raise ValueError(f"{self.name} needs Discrete actions, and these are {space}.")
+            raise ValueError(
+                f"{self.name} needs Discrete actions, and these are {space}. The agents ppo and "
+                "a2c can handle them."
+            )
         self.n_actions, self.first_action = int(space.n), int(space.start)

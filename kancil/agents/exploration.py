@@ -1,6 +1,12 @@
 """Choosing an action from a row of Q-values, in which an illegal action is worth -inf."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
+
+COLDEST = 1e-100
 
 
 def best_value(q: np.ndarray, state: int) -> float:
@@ -38,6 +44,31 @@ def _any_worth(q: np.ndarray, state: int, least: float, luck: float) -> int:
     return chosen
 
 
+def softmax(q: np.ndarray, state: int, temperature: float, luck: float) -> int:
+    """Each action with a chance in proportion to exp(Q / temperature)."""
+    best, total = softmax_scale(q, state, temperature)
+    chosen = 0
+    for action in range(q.shape[1]):
+        chance = softmax_chance(q[state, action], best, total, temperature)
+        if chance > 0:
+            chosen, luck = action, luck - chance
+            if luck < 0:
+                break
+    return chosen
+
+
+def softmax_scale(q: np.ndarray, state: int, temperature: float) -> tuple[float, float]:
+    """The best value, which is subtracted so that nothing overflows, and the sum of the weights."""
+    best, total = best_value(q, state), 0.0
+    for action in range(q.shape[1]):
+        total += softmax_chance(q[state, action], best, 1.0, temperature)
+    return best, total
+
+
+def softmax_chance(value: float, best: float, total: float, temperature: float) -> float:
+    return math.exp((value - best) / max(temperature, COLDEST)) / total
+
+
 def greedy_probabilities(q: np.ndarray) -> np.ndarray:
     """Each row's first best action, as probabilities."""
     return (np.arange(q.shape[1]) == q.argmax(axis=1)[:, None]).astype(float)
@@ -48,3 +79,19 @@ def epsilon_greedy_probabilities(q: np.ndarray, epsilon: np.ndarray) -> np.ndarr
     legal, best = q > -np.inf, q == q.max(axis=1, keepdims=True)
     explore = epsilon[:, None] * legal / legal.sum(axis=1, keepdims=True)
     return explore + (1 - epsilon[:, None]) * best / best.sum(axis=1, keepdims=True)
+
+
+def softmax_probabilities(q: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+    weights = np.exp((q - q.max(axis=1, keepdims=True)) / np.maximum(temperature, COLDEST)[:, None])
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+class Exploration(NamedTuple):
+    choose: Callable[[np.ndarray, int, float, float], int]
+    probabilities: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+EXPLORATIONS = {
+    "epsilon-greedy": Exploration(epsilon_greedy, epsilon_greedy_probabilities),
+    "softmax": Exploration(softmax, softmax_probabilities),
+}

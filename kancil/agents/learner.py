@@ -1,197 +1,191 @@
 """The agent that feeds a learning rule, through the compiled loop wherever it can."""
 
-import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import InitVar, field
+from typing import Any, ClassVar, Self, cast
 
+import gymnasium as gym
 import numpy as np
 
-from kancil import interrupts
-from kancil.agents import loop, model_world
 from kancil.agents.base import Agent
-from kancil.agents.env_world import EnvWorld
-from kancil.agents.exploration import (
-    epsilon_greedy,
-    epsilon_greedy_probabilities,
-    greedy_probabilities,
-)
-from kancil.agents.loop import NONE, Cursor, Rates, Table, Update
-from kancil.agents.numbering import Numbering
+from kancil.agents.driver import Driver
+from kancil.agents.estimates import Estimates, LinearEstimates, TabularEstimates
+from kancil.agents.exploration import EXPLORATIONS, greedy_probabilities
+from kancil.agents.features import Partition, make_features
+from kancil.agents.loop import Rates, Update
 from kancil.agents.saving import restore
-from kancil.agents.schedules import Decay, as_schedule, scheduled
-from kancil.checks import number
-from kancil.jit import bind, compiled
-from kancil.planning.env_model import exact_model, is_watched
-from kancil.planning.mdp import MDP
-
-# Compiled code cannot be interrupted, so it runs in chunks of about this length.
-CHUNK_SECONDS = 0.05
-LONGEST_CHUNK = 500_000
+from kancil.agents.schedules import PER_STEP, PER_VISIT, Decay, as_schedule, scheduled
+from kancil.checks import number, one_of
+from kancil.planning.env_model import exact_model
 
 
 class Learner(Agent, abstract=True):
-    """Learns a table `q` with a `rule`. A subclass supplies the rule, and nothing else need change.
+    """Learns Q-values with a `rule`. A subclass supplies the rule, and nothing else need change.
 
     Settings:
         alpha: the step size, a number or a Decay.
+        exploration: "epsilon-greedy" or "softmax".
         epsilon: the chance of a random action, a number or a Decay.
+        temperature: the same for softmax; lower is greedier.
         initial_q: the first estimate of every Q-value. A high one encourages exploring.
+        features: how observations are read; by default, chosen from the space.
+
+    A rate that is left as None comes from `defaults`, or with overlapping features from
+    `linear_defaults`.
     """
 
-    alpha: float | Decay = Decay(1.0, 0.0, half_life=30)
-    epsilon: float | Decay = Decay(1.0, 0.0, half_life=100)
+    alpha: float | Decay | None = None
+    exploration: str = "epsilon-greedy"
+    epsilon: float | Decay | None = None
+    temperature: float | Decay = 1.0
     initial_q: float = 0.0
+    features: Any = None
+    # From a saved agent, to take the place of a warm-up.
+    fitted_features: InitVar[Any] = field(default=cast(Any, None))
 
     rule: ClassVar[Callable[..., Any]]
+    linear_rule: ClassVar[Callable[..., Any] | None] = None  # the rule for overlapping features
     on_policy: ClassVar[bool] = True  # whether the rule reads `step.next_action`
+    defaults: ClassVar[dict[str, Any]] = {
+        "alpha": Decay(1.0, 0.0, half_life=30),
+        "epsilon": Decay(1.0, 0.0, half_life=100),
+    }
+    linear_defaults: ClassVar[dict[str, Any]] = {
+        "alpha": Decay(0.3, 0.0, half_life=100_000, per="step"),
+        "epsilon": Decay(0.2, 0.0, half_life=10_000, per="step"),
+    }
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, fitted_features: Any = None) -> None:
         super().__post_init__()
-        self._rates()
-        self.numbering = Numbering(self.env.observation_space)
-        shape = (self.numbering.n_states, self.n_actions)
-        self.q = np.full(shape, number("initial_q", self.initial_q))
-        self.visits = np.zeros(shape, dtype=np.int64)
-        self._state_visits = np.zeros(shape[0], dtype=np.int64)
+        one_of("exploration", self.exploration, EXPLORATIONS)
         self.model = exact_model(self.env)
-        self._mark_illegal_actions()
-        self._cursor = Cursor()
-        self._world: Any = None
-        self._loop: Callable[..., Any] | None = None
-        self._chunk = 1000
-        self.last_update: Update | None = None
+        self.estimates = self._new_estimates(fitted_features or self.features)
+        for name, value in (self.linear_defaults if self.is_linear else self.defaults).items():
+            if getattr(self, name) is None:
+                setattr(self, name, value)
+        self.rates()
+        self.memory = self.new_memory()
+        self._driver = Driver(self, self._rng)
+
+    def new_memory(self) -> Any:
+        """What the rule finds in `step.memory`: a NamedTuple of numbers, arrays and Generators."""
+        return ()
+
+    @property
+    def q(self) -> np.ndarray:
+        """The table. Illegal actions are worth -inf."""
+        if isinstance(self.estimates, LinearEstimates):
+            if not self.estimates.by_state:
+                raise AttributeError("A linear agent has no table; use action_values(observation).")
+            self.estimates.refresh_all()
+        return self.estimates.table.q
+
+    @q.setter
+    def q(self, values: np.ndarray) -> None:
+        if self.is_linear:
+            raise ValueError("A linear agent's Q-values come from its weights, and cannot be set.")
+        restore(self.q, values)
+
+    @property
+    def visits(self) -> np.ndarray:
+        return self.estimates.table.visits
+
+    @property
+    def state_values(self) -> np.ndarray:
+        """The agent's estimate of each state's value."""
+        return self.q.max(axis=1)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.estimates, LinearEstimates)
 
     @property
     def compiled(self) -> bool:
         """Whether learning runs compiled over the model, and so never calls `env.step`."""
-        return self.model is not None and not is_watched(self.env)
+        return self._driver.is_compiled
+
+    @property
+    def last_update(self) -> Update | None:
+        return self._driver.last_update
+
+    def action_values(self, observation: Any) -> np.ndarray:
+        """The Q-values, with a row for each observation."""
+        return self.estimates.values(observation)[0]
 
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        states = self.numbering.states(observation)
+        q, visits = self.estimates.values(observation)
         if deterministic:
-            return greedy_probabilities(self.q[states])
-        visits: Any = self._state_visits[states]
-        epsilon = scheduled(self._rates().epsilon, visits, self.steps, len(self.episodes))
-        return epsilon_greedy_probabilities(self.q[states], np.broadcast_to(epsilon, len(states)))
+            return greedy_probabilities(q)
+        amount = scheduled(self.rates().exploration, visits, self.steps, len(self.episodes))
+        return EXPLORATIONS[self.exploration].probabilities(q, np.broadcast_to(amount, len(q)))
+
+    def rates(self) -> Rates:
+        """The settings as they stand now, checked, in the form that the loop reads."""
+        alpha = as_schedule("alpha", self.alpha)
+        if self.exploration == "softmax":
+            amount = as_schedule("temperature", self.temperature, high=np.inf)
+        else:
+            amount = as_schedule("epsilon", self.epsilon)
+        if self.is_linear:  # there are no visits to count
+            alpha, amount = (
+                each._replace(clock=PER_STEP) if each.clock == PER_VISIT else each
+                for each in (alpha, amount)
+            )
+        return Rates(number("gamma", self.gamma, 0, 1), alpha, amount)
 
     def restart_schedules(self) -> None:
         """Forget the visit counts, so that a decayed agent explores and adapts again."""
-        self.visits[:] = self._state_visits[:] = 0
+        self.visits[:] = self.estimates.table.state_visits[:] = 0
 
     def render(self) -> Any:
-        if self.compiled or self._world is None:
-            return super().render()
         frame = super().render()
-        self._world.leave()  # drawing may change the environment, but that disturbs no episode
+        self._driver.leave()  # drawing may change the environment, but that disturbs no episode
         return frame
 
     def state_dict(self) -> dict[str, Any]:
-        world_rng = self._world.rng.bit_generator.state if self.compiled and self._world else None
-        return super().state_dict() | {
-            **self._table()._asdict(),
-            "cursor": self._cursor._asdict(),
-            "world_rng": world_rng,
-        }
+        state = super().state_dict() | self._driver.state_dict() | self.estimates.arrays()
+        for name, value in self._memories():
+            state[name] = value if isinstance(value, np.ndarray) else value.bit_generator.state
+        return state | {"features": self.estimates.features.fitted()}
+
+    @classmethod
+    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: dict[str, Any]) -> Self:
+        return super().restored(env, settings | {"fitted_features": saved.get("features")}, saved)
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
-        for name, array in self._table()._asdict().items():
-            restore(array, saved[name])
-        self._mark_illegal_actions()
-        self._cursor = Cursor(**saved["cursor"])
-        if self.model and self.compiled and saved["world_rng"] and _fits(self._cursor, self.model):
-            self._world = model_world.model_world(self.model, seed=0)
-            self._world.rng.bit_generator.state = saved["world_rng"]
+        for name, value in (*self.estimates.arrays().items(), *self._memories()):
+            if isinstance(value, np.ndarray):
+                restore(value, saved[name])
+            else:
+                value.bit_generator.state = saved[name]
+        self.estimates.mark_known_masks()
+        self._driver.load_state_dict(saved)
 
     def _learn(self, steps: int) -> None:
-        if self._world is None or (not self.compiled and self._world.was_disturbed()):
-            self._enter_world()
-        last_step = self.steps + steps
-        while self.steps < last_step:
-            began, chunk = time.perf_counter(), min(self._chunk, last_step - self.steps)
-            if self.compiled:
-                self._run_compiled(chunk)
-            else:
-                self._run_in_python(chunk)
-            rate = chunk / (time.perf_counter() - began + 1e-9)
-            self._chunk = int(np.clip(rate * CHUNK_SECONDS, 1000, LONGEST_CHUNK))
-        if not self.compiled:
-            self._world.leave()
+        self._driver.run(steps)
 
-    def _enter_world(self) -> None:
-        seed = int(self._rng.integers(2**32))
-        if self.model and self.compiled:
-            self._world = model_world.model_world(self.model, seed)
-        else:
-            self._world = EnvWorld(self.env, self._perceive, seed)
-        self._cursor = Cursor(self.steps, len(self.episodes))
+    def _memories(self) -> list[tuple[str, Any]]:
+        """The parts of the memory that change. Its numbers are settings."""
+        parts = zip(getattr(self.memory, "_fields", range(99)), self.memory, strict=False)
+        changing = np.ndarray | np.random.Generator
+        return [(f"memory.{name}", part) for name, part in parts if isinstance(part, changing)]
 
-    def _run_compiled(self, steps: int) -> None:
-        if self._loop is None:
-            self._loop = compiled(self._bound_loop(model_world), allocates=False)
-            self._run(self._loop, 0)  # compiling takes seconds, and Ctrl-C should not wait for it
-        with interrupts.postponed():
-            self._run(self._loop, steps)
-
-    def _run_in_python(self, steps: int) -> None:
-        try:
-            self._run(self._bound_loop(EnvWorld), steps)
-        except BaseException:
-            self._world = None  # the episode cannot be resumed
-            raise
-
-    def _bound_loop(self, world: Any) -> Callable[..., Any]:
-        return bind(
-            loop.run,
-            begin_episode=world.begin_episode,
-            take_action=world.take_action,
-            choose_action=epsilon_greedy,
-            rule=type(self).rule,
-            ON_POLICY=self.on_policy,
+    def _new_estimates(self, features: Any) -> Estimates:
+        # A subclass that changes the rule does not inherit a linear rule that says otherwise.
+        author = next((cls for cls in type(self).__mro__ if "rule" in vars(cls)), None)
+        if author is None:
+            raise ValueError(f"{type(self).__name__} needs a method rule(q, step).")
+        is_linear_too = any(
+            vars(cls).get("linear_rule") for cls in type(self).__mro__ if issubclass(cls, author)
         )
-
-    def _run(self, run: Callable[..., Any], steps: int) -> None:
-        finished = np.empty((steps, 3))
-        table, rates = self._table(), self._rates()
-        self._cursor, self.last_update = run(
-            self._world, table, (), rates, self._cursor, finished, self._rng, steps
-        )
-        self.episodes.extend(finished[: self._cursor.episodes - len(self.episodes)])
-        self.steps = self._cursor.steps
-
-    def _table(self) -> Table:
-        if self.q.shape != self.visits.shape:
-            raise ValueError(f"q must have the shape {self.visits.shape}, not {self.q.shape}.")
-        return Table(self.q, self.visits, self._state_visits)
-
-    def _rates(self) -> Rates:
-        gamma = number("gamma", self.gamma, 0, 1)
-        return Rates(gamma, as_schedule("alpha", self.alpha), as_schedule("epsilon", self.epsilon))
-
-    def _perceive(self, observation: Any, mask: Any) -> int:
-        state = self.numbering.state(observation)
-        if mask is not None and np.any(mask):
-            self._mark(self.q[state], legal=np.asarray(mask) != 0)
-        return state
-
-    def _mark_illegal_actions(self) -> None:
-        """Our environments say in advance what is legal, even in states that are never visited."""
-        mdp = getattr(self.env.unwrapped, "mdp", None)
-        if isinstance(mdp, MDP) and mdp.legal.shape == self.q.shape:
-            self._mark(self.q, legal=mdp.legal | mdp.terminal[:, None])
-
-    def _mark(self, q: np.ndarray, legal: np.ndarray) -> None:
-        q[legal & (q == -np.inf)] = self.initial_q
-        q[~legal] = -np.inf
-
-
-def _fits(cursor: Cursor, mdp: MDP) -> bool:
-    """Whether a saved episode can go on in this model, which may not be its first."""
-    if cursor.state == NONE:
-        return cursor.action == NONE
-    return (
-        0 <= cursor.state < mdp.n_states
-        and not mdp.terminal[cursor.state]
-        and cursor.action in (NONE, *np.flatnonzero(mdp.legal[cursor.state]))
-        and cursor.episode_length < (mdp.time_limit or np.inf)
-    )
+        made = make_features(features, self.env, self.model, self._rng.spawn(1)[0], is_linear_too)
+        initial_q = number("initial_q", self.initial_q)
+        if isinstance(made, Partition):
+            return TabularEstimates(self.env, made, initial_q)
+        if not is_linear_too:
+            raise ValueError(
+                f"{self.name} keeps a table, so it takes bins or a clusterer as features. For "
+                "overlapping ones, use sarsa-lambda, q-learning, sarsa or actor-critic."
+            )
+        return LinearEstimates(self.env, made, initial_q, self.model)

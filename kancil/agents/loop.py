@@ -19,8 +19,11 @@ class Step(NamedTuple):
     next_action: int
     discount: float  # gamma, or 0 if the episode terminated. A time limit leaves it at gamma.
     alpha: float
-    ended: bool  # terminated or truncated
-    memory: Any  # whatever else the agent keeps
+    ended: bool = False  # terminated or truncated
+    time: int = 0  # steps since the episode began
+    exploration: float = 0.0  # epsilon or the temperature, at the latest choice of an action
+    memory: Any = ()  # whatever else the agent keeps
+    linear: Any = ()  # weights and features, for a linear rule
 
 
 class Table(NamedTuple):
@@ -32,7 +35,7 @@ class Table(NamedTuple):
 class Rates(NamedTuple):
     gamma: float
     alpha: Schedule
-    epsilon: Schedule
+    exploration: Schedule
 
 
 class Cursor(NamedTuple):
@@ -71,6 +74,7 @@ def _or_nan(target: float | None) -> float:
 begin_episode: Any = None
 take_action: Any = None
 choose_action: Any = None
+refresh: Any = None
 rule: Any = None
 ON_POLICY = True
 
@@ -78,14 +82,15 @@ ON_POLICY = True
 def run(
     world: Any,
     table: Table,
+    linear: Any,
     memory: Any,
     rates: Rates,
     cursor: Cursor,
     finished: np.ndarray,
     rng: np.random.Generator,
-    n_steps: int,
 ) -> tuple[Cursor, Update]:
-    """Learn for `n_steps`, and write a row of `finished` for each episode that ends."""
+    """Learn for as many steps as `finished` has rows, and fill one for each episode that ends."""
+    n_steps = len(finished)
     q, visits, state_visits = table
     first_step, episodes, state, action, episode_length, episode_return = cursor
     update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -93,14 +98,16 @@ def run(
     for steps in range(first_step, first_step + n_steps):
         if state == NONE:
             state = begin_episode(world)
+            refresh(q, linear, state)
+        amount = scheduled(rates.exploration, state_visits[state], steps, episodes)
         if action == NONE:
-            epsilon = scheduled(rates.epsilon, state_visits[state], steps, episodes)
-            action = choose_action(q, state, epsilon, rng.random())
+            action = choose_action(q, state, amount, rng.random())
 
         episode_length += 1
         next_state, reward, terminated, truncated = take_action(
             world, state, action, episode_length
         )
+        refresh(q, linear, next_state)
         episode_return += reward
         alpha = scheduled(rates.alpha, visits[state, action], steps, episodes)
         visits[state, action] += 1
@@ -109,12 +116,15 @@ def run(
         # An on-policy rule needs the next action now. Others choose it from the updated table.
         next_action = NONE
         if ON_POLICY:
-            epsilon = scheduled(rates.epsilon, state_visits[next_state], steps, episodes)
-            next_action = choose_action(q, next_state, epsilon, rng.random())
+            amount = scheduled(rates.exploration, state_visits[next_state], steps, episodes)
+            next_action = choose_action(q, next_state, amount, rng.random())
 
         discount = 0.0 if terminated else rates.gamma
         ended = terminated or truncated
-        step = Step(state, action, reward, next_state, next_action, discount, alpha, ended, memory)
+        step = Step(
+            state, action, reward, next_state, next_action, discount, alpha,
+            ended, episode_length - 1, amount, memory, linear,
+        )  # fmt: skip
         old = q[state, action]
         target = _or_nan(rule(q, step))
         new = q[state, action]

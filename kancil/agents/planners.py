@@ -8,7 +8,7 @@ import numpy as np
 
 from kancil import planning
 from kancil.agents.base import Agent
-from kancil.agents.numbering import Numbering
+from kancil.agents.features.numbering import number_states
 from kancil.agents.saving import restore
 
 
@@ -20,7 +20,7 @@ class Planner(Agent, abstract=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.model = planning.MDP.from_env(self.env)
-        self.numbering = Numbering(self.env.observation_space)
+        self.numbering = number_states(self.env, self.model)
         self._plan: dict[str, np.ndarray] = {}
 
     @property

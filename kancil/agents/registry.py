@@ -1,5 +1,6 @@
 """Building agents by name, and from saved files."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -29,15 +30,21 @@ def agent_list(agents: Any) -> list[Any]:
 
 def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
     """Build an agent from its command-line name, such as "q-learning"."""
-    cls = agent_class(name)
+    return _accepting(agent_class(name), settings)(env, **settings)
+
+
+def _accepting(cls: type[Agent], settings: dict[str, Any]) -> type[Agent]:
     for setting in settings:
         one_of(f"{cls.name} setting", setting, cls.setting_names())
-    return cls(env, **settings)
+    return cls
 
 
-def load(path: FilePath, env: gym.Env) -> Agent:
-    """Read a saved agent, ready to predict or to carry on learning in `env`."""
-    saved = read_agent(path)
+def load(path: FilePath, env: gym.Env, trusted: Sequence[Any] = ()) -> Agent:
+    """Read a saved agent, ready to predict or to carry on learning in `env`.
+
+    `trusted` lists your own estimator classes, if the agent holds any.
+    """
+    saved = read_agent(path, trusted)
     try:
         if saved["spaces"] != describe_spaces(env):
             raise ValueError(
@@ -46,8 +53,8 @@ def load(path: FilePath, env: gym.Env) -> Agent:
             )
         if saved["agent"] not in AGENTS:
             raise ValueError(f"define or import the class of its agent, {saved['agent']!r}, first.")
-        agent = make(saved["agent"], env, **saved["settings"])
-        agent.load_state_dict(saved["state"])
+        cls = _accepting(AGENTS[saved["agent"]], saved["settings"])
+        agent = cls.restored(env, saved["settings"], saved["state"])
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
     except DAMAGE as error:

@@ -3,12 +3,14 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 
+from kancil.agents import saved_estimators
 from kancil.agents.spaces import bounds
 from kancil.files import FilePath, atomic_path
 from kancil.planning.env_model import env_name
@@ -38,13 +40,25 @@ def write_agent(agent: "Agent", path: FilePath, overwrite: bool) -> None:
         atomic_path(path, overwrite) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        archive.writestr("header.json", json.dumps(header, indent=1, default=_as_json))
+
+        def as_json(value: Any) -> Any:
+            if isinstance(value, np.generic | np.ndarray):
+                return value.tolist()
+            if not hasattr(value, "get_params"):
+                raise ValueError(
+                    f"{value!r} cannot be saved: use numbers, text, lists or estimators."
+                )
+            name = f"estimator-{len(archive.namelist())}.skops"
+            archive.writestr(name, saved_estimators.dumps(value))
+            return {"skops": name}
+
+        archive.writestr("header.json", json.dumps(header, indent=1, default=as_json))
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
-def read_agent(path: FilePath) -> dict[str, Any]:
+def read_agent(path: FilePath, trusted: Sequence[Any]) -> dict[str, Any]:
     """The header, with the arrays put back into its "state"."""
     if not Path(path).is_file():
         raise ValueError(f"There is no file {path}.")
@@ -56,18 +70,31 @@ def read_agent(path: FilePath) -> dict[str, Any]:
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']!r}")
             if header["version"] <= VERSION:
+                header = _with_estimators(header, archive, trusted)
                 for name in archive.namelist():
                     if name.endswith(".npy"):
                         with archive.open(name) as member:
                             array = np.lib.format.read_array(member, allow_pickle=False)
                         header["state"][name.removesuffix(".npy")] = array
                 return header
+    except saved_estimators.UntrustedError as error:
+        raise ValueError(f"Cannot load {path}: {error}") from error
     except (*DAMAGE, ValueError, OSError, MemoryError) as error:
         raise ValueError(f"{path} is damaged or is not a saved agent: {error}") from error
     raise ValueError(
         f"{path} has format version {header['version']}, and this Kancil reads up to {VERSION}. "
         "Upgrade Kancil to open it."
     )
+
+
+def _with_estimators(value: Any, archive: zipfile.ZipFile, trusted: Sequence[Any]) -> Any:
+    if isinstance(value, list):
+        return [_with_estimators(item, archive, trusted) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if list(value) == ["skops"]:
+        return saved_estimators.loads(archive.read(value["skops"]), trusted)
+    return {key: _with_estimators(item, archive, trusted) for key, item in value.items()}
 
 
 def describe_spaces(env: gym.Env) -> dict[str, Any]:
@@ -86,9 +113,3 @@ def restore(target: np.ndarray, saved: np.ndarray) -> None:
     if np.shape(saved) != target.shape:
         raise ValueError(f"an array has the shape {np.shape(saved)}, not {target.shape}")
     target[...] = saved
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise ValueError(f"The setting {value!r} cannot be saved: use numbers, text or lists.")

@@ -1,7 +1,7 @@
 """Reading observations of any Gymnasium space as rows of numbers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -57,3 +57,19 @@ def bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         columns.append(np.array([np.ravel(low), np.ravel(high), whole], dtype=float))
     low, high, whole = np.hstack(columns)
     return low, high, whole.astype(bool)
+
+
+def count_observations(space: spaces.Space) -> float:
+    """How many different observations there are: infinite if any column is continuous."""
+    low, high, whole = bounds(space)
+    with np.errstate(over="ignore"):
+        return float(np.prod(high - low + 1)) if whole.all() else math.inf
+
+
+def row_reader(space: spaces.Space) -> Callable[[Any], np.ndarray]:
+    """A quick function from one observation to its row, for use at every step."""
+    if isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
+        return lambda observation: np.asarray(observation, float).ravel()
+    return lambda observation: np.concatenate(
+        [part for _, part in leaves(space, observation)], axis=None, dtype=float
+    )

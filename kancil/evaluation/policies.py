@@ -1,6 +1,5 @@
 """Finding out what an agent would do in every state of a model."""
 
-from itertools import islice
 from typing import Any
 
 import gymnasium as gym
@@ -28,17 +27,17 @@ def greedy_action(agent: Any, observation: Any, space: gym.Space) -> Any:
 def tabulate(agent: Any, env: Any, mdp: MDP) -> np.ndarray | None:
     """The agent's greedy policy as S×A probabilities; None if it is random in a way it hides."""
     policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+    acting = np.flatnonzero(~mdp.terminal)
     if isinstance(agent, Agent):
-        pending = observations(env, mdp)
         size = max(1, BATCH_BYTES // (64 + 8 * int(np.prod(env.observation_space.shape))))
-        while batch := list(islice(pending, size)):
-            states, seen = zip(*batch, strict=True)
-            policy[list(states)] = agent.action_probabilities(np.array(seen), deterministic=True)
+        for states in np.array_split(acting, -(-len(acting) // size)):
+            seen = np.array(list(observations(env, states.tolist())))
+            policy[states] = agent.action_probabilities(seen, deterministic=True)
         return policy
 
     # A stranger's `predict` shows whether it is random only by being asked more than once.
     space, repeats = env.action_space, max(2, 1000 // mdp.n_states)
-    for state, observation in observations(env, mdp):
+    for state, observation in zip(acting, observations(env, acting.tolist()), strict=True):
         actions = {greedy_action(agent, observation, space) for _ in range(repeats)}
         if len(actions) > 1:
             return None

@@ -1,15 +1,14 @@
 """Scoring by playing episodes, for environments that have no faithful model."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents.numbering import Numbering
+from kancil.agents.features.numbering import Numbering
 from kancil.evaluation.policies import greedy_action
-from kancil.planning.env_model import time_limit
+from kancil.planning.env_model import copy_if_possible, time_limit
 
 # Where the environment sets no limit, an episode is cut off here; after ten of those we stop.
 DEFAULT_CAP = 10_000
@@ -29,7 +28,7 @@ def play_episodes(
     env_seed, policy_seed = np.random.SeedSequence(seed, spawn_key=(2**20,)).generate_state(2)
     act = _actor(agent, env, np.random.default_rng(policy_seed))
     cap = max_steps or time_limit(env) or DEFAULT_CAP
-    env = _copy_if_possible(env)
+    env = copy_if_possible(env)
     played: list[Episode] = []
     cut_off = 0
     while len(played) < episodes and (max_steps or cut_off < MOST_CUT_OFF):
@@ -65,10 +64,3 @@ def _actor(agent: Any, env: Any, rng: np.random.Generator) -> Callable[[Any], An
         )
     chances = policy / policy.sum(axis=1, keepdims=True, dtype=float)
     return lambda seen: int(space.start + rng.choice(space.n, p=chances[numbering.state(seen)]))
-
-
-def _copy_if_possible(env: gym.Env) -> gym.Env:
-    try:
-        return copy.deepcopy(env)
-    except TypeError:  # it holds a window or a connection; a learner will begin a new episode
-        return env

@@ -1,7 +1,7 @@
 """Reading an environment's model, and refusing one that does not describe its behaviour."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -51,14 +51,21 @@ def exact_model(env: gym.Env) -> MDP | None:
     return mdp if mdp.start_known else None
 
 
-def observations(env: Any, mdp: MDP) -> Iterator[tuple[int, Any]]:
-    """Each state of the model in which an agent can act, with what the agent sees there."""
+def observations(env: Any, states: Iterable[int]) -> Iterator[Any]:
+    """What an agent sees in each of these states of the model."""
     inner = env.unwrapped
-    for state in np.flatnonzero(~mdp.terminal).tolist():
-        if hasattr(inner, "mdp"):
-            yield state, inner.observe(state)
-        else:
-            yield state, state + int(inner.observation_space.start)
+    if hasattr(inner, "mdp"):
+        return map(inner.observe, states)
+    first = int(inner.observation_space.start)
+    return (first + state for state in states)
+
+
+def copy_if_possible(env: gym.Env) -> gym.Env:
+    """A copy to play on without disturbing a learner; `env` itself if it holds a window, say."""
+    try:
+        return copy.deepcopy(env)
+    except TypeError:
+        return env
 
 
 def is_watched(env: gym.Env) -> bool:

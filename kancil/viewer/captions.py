@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from kancil.agents import Learner
+from kancil.agents.actor_critic import PolicyLearner
 from kancil.agents.loop import Update
 from kancil.envs import MazeEnv
 from kancil.evaluation import Score
@@ -15,14 +17,16 @@ def figure(value: float) -> str:
     return f"{value + 0.0:.4g}".replace("-", "−").replace("inf", "∞")
 
 
-def describe_update(update: Update, env: Any) -> str:
+def describe_update(update: Update, agent: Learner) -> str:
+    env, what = agent.env, "Preference" if isinstance(agent, PolicyLearner) else "Q"
     old, alpha, target = (figure(each) for each in (update.old, update.alpha, update.target))
-    lines = [
-        f"State {_place(update.state, env)}, action {name_action(update.action, env)}, "
-        f"reward {figure(update.reward)}, next state {_place(update.next_state, env)}"
-    ]
+    step = f"action {name_action(update.action, env)}, reward {figure(update.reward)}"
+    lines = [step.capitalize()]
+    if agent.estimates.by_state:
+        here, there = _place(update.state, env), _place(update.next_state, env)
+        lines = [f"State {here}, {step}, next state {there}"]
     if math.isnan(update.target):
-        return "\n".join([*lines, f"Old Q {old}, new Q {figure(update.new)}"])
+        return "\n".join([*lines, f"{what}: {old} → {figure(update.new)}"])
     sum_for_target = "the episode ended, so"
     if update.discount:
         ahead = (update.target - update.reward) / update.discount
@@ -31,7 +35,7 @@ def describe_update(update: Update, env: Any) -> str:
     # A user's rule, or one with traces, may move Q in another way.
     is_plain = math.isclose(update.new, update.old + update.alpha * (update.target - update.old))
     working = f"{old} + {alpha} × ({target} − {_term(update.old)}) =" if is_plain else f"{old} →"
-    return "\n".join([*lines, f"Q: {working} {figure(update.new)}"])
+    return "\n".join([*lines, f"{what}: {working} {figure(update.new)}"])
 
 
 def describe_sweep(sweep: Sweep | None, changed_actions: int) -> str:

@@ -95,7 +95,7 @@ class Pupil:
         if update is None:
             caption = f"Episodes finished: {len(agent.episodes):,}"
             return caption, getattr(inner, "state", None), 1, _frame(agent.env, agent.render)
-        caption = captions.describe_update(update, agent.env)
+        caption = captions.describe_update(update, agent)
         if not agent.compiled:
             return (
                 caption,
@@ -114,11 +114,13 @@ class Pupil:
         return tabulate(self.agent, self.scorer.env, mdp)
 
     def _q(self) -> np.ndarray | None:
+        if isinstance(self.agent, Learner) and not self.agent.estimates.by_state:
+            return None
         q = getattr(self.agent, "q", None)
         return None if q is None else q.copy()
 
     def _values_and_arrows(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return q.max(axis=1), best_actions(q)
+        return np.array(getattr(self.agent, "state_values", q.max(axis=1))), best_actions(q)
 
     def _overlays(self) -> Overlays:
         mdp, q = self.scorer.model, self._q()
@@ -132,7 +134,7 @@ class Pupil:
             values=None if values is None else np.where(mdp.terminal, np.nan, values),
             q=q,
             arrows=self.policy > 0 if arrows is None else arrows,
-            visits=None if visits is None else visits.sum(axis=1),
+            visits=None if visits is None or q is None else visits.sum(axis=1),
             wrong=wrong,
             route=list(islice(_likeliest_route(mdp, self.policy), LONGEST_ROUTE)),
         )

@@ -1,0 +1,58 @@
+"""The two kinds of features: a partition, which fills a table, and overlapping ones."""
+
+from typing import Any
+
+import numpy as np
+
+MOST_ROWS = 50_000_000
+
+
+class Partition:
+    """Puts each observation in one of `n_states` cells, so that any tabular agent can learn."""
+
+    n_states: int
+
+    def states(self, observation: Any) -> np.ndarray:
+        """The cell of each observation in a batch."""
+        raise NotImplementedError
+
+    def state(self, observation: Any) -> int:
+        return int(self.states(observation)[0])
+
+    def fitted(self) -> dict[str, Any] | None:
+        """The `features=` argument that builds this again without a warm-up."""
+        return None
+
+
+class Overlapping:
+    """A vector of `n_features` numbers, of which `n_active` are not zero, for linear agents."""
+
+    n_features: int
+    n_active: int
+
+    def total_amount(self) -> float:
+        """What the amounts of one observation add up to, over which `initial_q` is spread."""
+        raise NotImplementedError
+
+    def encode(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For each observation in a batch: which features are active, and their amounts."""
+        raise NotImplementedError
+
+    def encode_into(
+        self, observation: Any, indices: np.ndarray, amounts: np.ndarray, row: int
+    ) -> None:
+        """`encode` for one observation, written into a row of these two arrays."""
+        indices[row : row + 1], amounts[row : row + 1] = self.encode(observation)
+
+    def fitted(self) -> dict[str, Any]:
+        """The `features=` argument that builds this again without a warm-up."""
+        raise NotImplementedError
+
+
+def check_size(rows: float) -> int:
+    if rows > MOST_ROWS:
+        raise ValueError(
+            f"These features need a table of {rows:.3g} rows, and the limit is {MOST_ROWS:,}. "
+            "Use fewer bins or tiles, a clusterer, or the agent dqn."
+        )
+    return int(rows)

@@ -1,0 +1,105 @@
+"""SARSA(λ): eligibility traces pass each error back along the path (Sutton and Barto, 12.7)."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from kancil.agents.learner import Learner
+from kancil.agents.linear import dot, refresh, step_size
+from kancil.agents.loop import Step
+from kancil.agents.schedules import Decay
+from kancil.checks import number
+
+# A trace below this is dropped, so a step costs the same however large the table is.
+FADED = 1e-3
+
+
+class Traces(NamedTuple):
+    lam: float
+    z: np.ndarray  # a trace for each Q-value or weight
+    active: np.ndarray  # the (row, action) of each trace that is not zero
+    n_active: np.ndarray  # how many those are, as an array of one so that it can change
+    old_value: np.ndarray  # Q_old of true online SARSA(λ), likewise
+
+
+def set_trace(traces: Traces, row: int, action: int, value: float) -> None:
+    if value == 0:
+        value = 1e-300  # zero means "not listed"
+    if traces.z[row, action] == 0:
+        traces.active[traces.n_active[0], 0], traces.active[traces.n_active[0], 1] = row, action
+        traces.n_active[0] += 1
+    traces.z[row, action] = value
+
+
+def credit_and_fade(values: np.ndarray, traces: Traces, change: float, fade: float) -> None:
+    """values += change × z, and then z ×= fade."""
+    z, active, kept = traces.z, traces.active, 0
+    for i in range(traces.n_active[0]):
+        row, action = active[i, 0], active[i, 1]
+        values[row, action] += change * z[row, action]
+        z[row, action] *= fade
+        if abs(z[row, action]) < FADED:
+            z[row, action] = 0.0
+        else:
+            active[kept, 0], active[kept, 1] = row, action
+            kept += 1
+    traces.n_active[0] = kept
+
+
+class SarsaLambda(Learner):
+    """SARSA with eligibility traces; the first choice for continuous observations.
+
+    Settings:
+        lam: λ, how far back credit reaches: 0 is SARSA, and 1 is Monte Carlo.
+    """
+
+    lam: float = 0.9
+
+    defaults: ClassVar = {"alpha": Decay(0.2, 0, 100), "epsilon": Decay(1.0, 0, 100)}
+
+    def new_memory(self) -> Any:
+        shape = (self.estimates.linear.weights if self.is_linear else self.q).shape
+        z, active = np.zeros(shape), np.zeros((shape[0] * shape[1], 2), dtype=np.int32)
+        return Traces(number("lam", self.lam, 0, 1), z, active, np.zeros(1, np.int64), np.zeros(1))
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        _, z, active, count, _ = self.memory
+        count[0] = np.count_nonzero(z)  # compiled code trusts these indices
+        active[: count[0]] = np.argwhere(z)
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        """z(S,A) = 1; Q += alpha δ z; z ×= gamma λ, with δ = R + gamma Q(S',A') - Q(S,A)."""
+        traces = step.memory
+        if step.time == 0:
+            credit_and_fade(q, traces, 0.0, 0.0)
+        target = step.reward + step.discount * q[step.next_state, step.next_action]
+        error = target - q[step.state, step.action]
+        set_trace(traces, step.state, step.action, 1.0)
+        credit_and_fade(q, traces, step.alpha * error, step.discount * traces.lam)
+        return target
+
+    @staticmethod
+    def linear_rule(q: np.ndarray, step: Step) -> float:
+        """True online SARSA(λ), with dutch traces. Sutton and Barto, section 12.7."""
+        traces, x, state, action = step.memory, step.linear, step.state, step.action
+        if step.time == 0:
+            credit_and_fade(x.weights, traces, 0.0, 0.0)
+            traces.old_value[0] = q[state, action]
+        alpha = step_size(step.alpha, x, state)
+        value, next_value = q[state, action], q[step.next_state, step.next_action]
+        target = step.reward + step.discount * next_value
+        drift = value - traces.old_value[0]
+
+        share = 1 - alpha * dot(traces.z, x, state, action)
+        for i in range(x.indices.shape[1]):
+            feature, amount = x.indices[state, i], x.amounts[state, i]
+            set_trace(traces, feature, action, traces.z[feature, action] + share * amount)
+            x.weights[feature, action] -= alpha * drift * amount
+        change = alpha * (target - value + drift)
+        credit_and_fade(x.weights, traces, change, step.discount * traces.lam)
+        traces.old_value[0] = next_value
+        refresh(q, x, state)
+        refresh(q, x, step.next_state)
+        return target
