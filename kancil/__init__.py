@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 
 __all__ = ["compare", "load", "score"]
 
-gymnasium.register("kancil/Maze-v0", "kancil.envs.maze:MazeEnv")
+gymnasium.register(
+    "kancil/Maze-v0",
+    "kancil.envs.maze:MazeEnv",
+    vector_entry_point="kancil.envs.maze.vector:MazeVectorEnv",
+)
 gymnasium.register("kancil/Gambler-v0", "kancil.envs.gambler:GamblerEnv")
 gymnasium.register("kancil/CarRental-v0", "kancil.envs.car_rental:CarRentalEnv")
 

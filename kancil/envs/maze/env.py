@@ -11,7 +11,7 @@ import numpy as np
 from kancil.checks import one_of
 from kancil.envs.maze.description import Maze
 from kancil.envs.maze.files import read_maze
-from kancil.envs.maze.image import maze_image, with_agent
+from kancil.envs.maze.image import maze_image, with_agent, with_agents
 from kancil.envs.maze.model import build_model
 from kancil.envs.tabular import TabularEnv
 from kancil.files import FilePath
@@ -95,6 +95,14 @@ class MazeEnv(TabularEnv):
         if self.observation == "image":
             return with_agent(self._image, state)
         return state
+
+    def observe_batch(self, states: np.ndarray) -> np.ndarray:
+        """The observations of many states, in a new array."""
+        if self.observation == "coordinates":
+            return np.stack(np.divmod(states, self.maze.shape[1]), axis=1)
+        if self.observation == "image":
+            return with_agents(self._image, states)
+        return states.copy()
 
     def render(self) -> Any:
         heading = EAST if self.last_action is None else self.last_action

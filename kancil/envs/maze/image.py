@@ -24,3 +24,10 @@ def with_agent(image: np.ndarray, state: int) -> np.ndarray:
     image = image.copy()
     image.reshape(-1, 3)[state, AGENT] = 255
     return image
+
+
+def with_agents(image: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """A picture for each of the states."""
+    images = np.repeat(image[None], len(states), axis=0)
+    images.reshape(len(states), -1, 3)[np.arange(len(states)), states, AGENT] = 255
+    return images
