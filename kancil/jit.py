@@ -93,7 +93,28 @@ def _guarded(dispatcher: Any) -> Callable[..., Any]:
                 failures.append(f"Numba cannot compile it: {' '.join(lines[:1])}")
         raise CompileError(failures[0])
 
+    call.dispatcher = dispatcher  # type: ignore[attr-defined]
     return call
+
+
+def for_fixed_types(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` compiled for calls at every step, always with the types of the first call.
+
+    Numba otherwise takes longer to work out a NamedTuple's type than a rule takes to run.
+    """
+    import numba
+
+    checked: Any = compiled(function, allocates=False)
+    current: Callable[..., Any]
+
+    def first_call(*args: Any) -> Any:
+        nonlocal current
+        result = checked(*args)
+        current = checked.dispatcher.compile(tuple(map(numba.typeof, args)))
+        return result
+
+    current = first_call
+    return lambda *args: current(*args)
 
 
 def _dispatcher(function: Any, fingerprint: str, options: dict[str, Any]) -> Any:

@@ -23,7 +23,7 @@ class PolicyLearner(Learner, abstract=True):
     exploration: str = "softmax"
     actor_rate: float = 0.3
 
-    on_policy = False
+    on_policy = learns_q = False
 
     def __post_init__(self, fitted_features: Any = None) -> None:
         one_of(f"exploration for {self.name}", self.exploration, ["softmax"])

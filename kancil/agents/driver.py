@@ -13,7 +13,7 @@ from kancil.agents import linear, loop, model_world
 from kancil.agents.env_world import EnvWorld
 from kancil.agents.exploration import EXPLORATIONS
 from kancil.agents.loop import NONE, Cursor, Update
-from kancil.jit import CompileError, bind, compiled
+from kancil.jit import CompileError, bind, compiled, for_fixed_types
 from kancil.planning import MDP
 from kancil.planning.env_model import is_watched
 
@@ -132,7 +132,7 @@ class Driver:
             self.model = self._world = None
         elif agent.is_linear and is_ours:
             # Stepping needs Python, but the sums over features do not.
-            parts = {name: compiled(part, allocates=False) for name, part in parts.items()}
+            parts = {name: for_fixed_types(part) for name, part in parts.items()}
         return self._bind(EnvWorld, parts)
 
     def _bind(self, world: Any, parts: dict[str, Any]) -> Callable[..., Any]:
@@ -141,6 +141,7 @@ class Driver:
             begin_episode=world.begin_episode,
             take_action=world.take_action,
             ON_POLICY=self.agent.on_policy,
+            LEARNS_Q=self.agent.learns_q,
             **parts,
         )
 

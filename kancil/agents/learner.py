@@ -46,6 +46,7 @@ class Learner(Agent, abstract=True):
     rule: ClassVar[Callable[..., Any]]
     linear_rule: ClassVar[Callable[..., Any] | None] = None  # the rule for overlapping features
     on_policy: ClassVar[bool] = True  # whether the rule reads `step.next_action`
+    learns_q: ClassVar[bool] = True  # if not, alpha decays with the visits to a state alone
     defaults: ClassVar[dict[str, Any]] = {
         "alpha": Decay(1.0, 0.0, half_life=30),
         "epsilon": Decay(1.0, 0.0, half_life=100),

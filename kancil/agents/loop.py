@@ -76,7 +76,7 @@ take_action: Any = None
 choose_action: Any = None
 refresh: Any = None
 rule: Any = None
-ON_POLICY = True
+ON_POLICY = LEARNS_Q = True
 
 
 def run(
@@ -90,12 +90,12 @@ def run(
     rng: np.random.Generator,
 ) -> tuple[Cursor, Update]:
     """Learn for as many steps as `finished` has rows, and fill one for each episode that ends."""
-    n_steps = len(finished)
     q, visits, state_visits = table
     first_step, episodes, state, action, episode_length, episode_return = cursor
+    last_step = first_step + len(finished) - 1
     update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0)
 
-    for steps in range(first_step, first_step + n_steps):
+    for steps in range(first_step, last_step + 1):
         if state == NONE:
             state = begin_episode(world)
             refresh(q, linear, state)
@@ -109,7 +109,8 @@ def run(
         )
         refresh(q, linear, next_state)
         episode_return += reward
-        alpha = scheduled(rates.alpha, visits[state, action], steps, episodes)
+        seen = visits[state, action] if LEARNS_Q else state_visits[state]
+        alpha = scheduled(rates.alpha, seen, steps, episodes)
         visits[state, action] += 1
         state_visits[state] += 1
 
@@ -127,8 +128,9 @@ def run(
         )  # fmt: skip
         old = q[state, action]
         target = _or_nan(rule(q, step))
-        new = q[state, action]
-        update = Update(state, action, reward, next_state, discount, alpha, target, old, new)
+        if steps == last_step:
+            new = q[state, action]
+            update = Update(state, action, reward, next_state, discount, alpha, target, old, new)
 
         state, action = next_state, next_action
         if ended:
@@ -139,5 +141,5 @@ def run(
             episodes += 1
             state, action, episode_length, episode_return = NONE, NONE, 0, 0.0
 
-    cursor = Cursor(first_step + n_steps, episodes, state, action, episode_length, episode_return)
+    cursor = Cursor(last_step + 1, episodes, state, action, episode_length, episode_return)
     return cursor, update

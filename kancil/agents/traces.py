@@ -31,14 +31,16 @@ def set_trace(traces: Traces, row: int, action: int, value: float) -> None:
     traces.z[row, action] = value
 
 
-def credit_and_fade(values: np.ndarray, traces: Traces, change: float, fade: float) -> None:
-    """values += change × z, and then z ×= fade."""
+def credit_and_fade(
+    values: np.ndarray, traces: Traces, change: float, fade: float, least: float
+) -> None:
+    """values += change × z, and then z ×= fade. Traces below `least` are dropped."""
     z, active, kept = traces.z, traces.active, 0
     for i in range(traces.n_active[0]):
         row, action = active[i, 0], active[i, 1]
         values[row, action] += change * z[row, action]
         z[row, action] *= fade
-        if abs(z[row, action]) < FADED:
+        if abs(z[row, action]) <= least:
             z[row, action] = 0.0
         else:
             active[kept, 0], active[kept, 1] = row, action
@@ -55,7 +57,7 @@ class SarsaLambda(Learner):
 
     lam: float = 0.9
 
-    defaults: ClassVar = {"alpha": Decay(0.2, 0, 100), "epsilon": Decay(1.0, 0, 100)}
+    defaults: ClassVar = {"alpha": Decay(0.1, 0, 1000), "epsilon": Decay(1.0, 0, 100)}
 
     def new_memory(self) -> Any:
         shape = (self.estimates.linear.weights if self.is_linear else self.q).shape
@@ -70,14 +72,18 @@ class SarsaLambda(Learner):
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
-        """z(S,A) = 1; Q += alpha δ z; z ×= gamma λ, with δ = R + gamma Q(S',A') - Q(S,A)."""
+        """z(S,A) = alpha; Q += δ z; z ×= gamma λ, with δ = R + gamma Q(S',A') - Q(S,A).
+
+        Replacing traces. Each carries its own alpha: otherwise the large step size of one rare
+        action would shake the settled values of all that led to it.
+        """
         traces = step.memory
         if step.time == 0:
-            credit_and_fade(q, traces, 0.0, 0.0)
+            credit_and_fade(q, traces, 0.0, 0.0, FADED)
         target = step.reward + step.discount * q[step.next_state, step.next_action]
         error = target - q[step.state, step.action]
-        set_trace(traces, step.state, step.action, 1.0)
-        credit_and_fade(q, traces, step.alpha * error, step.discount * traces.lam)
+        set_trace(traces, step.state, step.action, step.alpha)
+        credit_and_fade(q, traces, error, step.discount * traces.lam, FADED * step.alpha)
         return target
 
     @staticmethod
@@ -85,7 +91,7 @@ class SarsaLambda(Learner):
         """True online SARSA(λ), with dutch traces. Sutton and Barto, section 12.7."""
         traces, x, state, action = step.memory, step.linear, step.state, step.action
         if step.time == 0:
-            credit_and_fade(x.weights, traces, 0.0, 0.0)
+            credit_and_fade(x.weights, traces, 0.0, 0.0, FADED)
             traces.old_value[0] = q[state, action]
         alpha = step_size(step.alpha, x, state)
         value, next_value = q[state, action], q[step.next_state, step.next_action]
@@ -98,7 +104,7 @@ class SarsaLambda(Learner):
             set_trace(traces, feature, action, traces.z[feature, action] + share * amount)
             x.weights[feature, action] -= alpha * drift * amount
         change = alpha * (target - value + drift)
-        credit_and_fade(x.weights, traces, change, step.discount * traces.lam)
+        credit_and_fade(x.weights, traces, change, step.discount * traces.lam, FADED)
         traces.old_value[0] = next_value
         refresh(q, x, state)
         refresh(q, x, step.next_state)

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from kancil.agents import Learner
-from kancil.agents.actor_critic import PolicyLearner
 from kancil.agents.loop import Update
 from kancil.envs import MazeEnv
 from kancil.evaluation import Score
@@ -18,7 +17,7 @@ def figure(value: float) -> str:
 
 
 def describe_update(update: Update, agent: Learner) -> str:
-    env, what = agent.env, "Preference" if isinstance(agent, PolicyLearner) else "Q"
+    env, what = agent.env, "Q" if agent.learns_q else "Preference"
     old, alpha, target = (figure(each) for each in (update.old, update.alpha, update.target))
     step = f"action {name_action(update.action, env)}, reward {figure(update.reward)}"
     lines = [step.capitalize()]
