@@ -69,6 +69,25 @@ def softmax_chance(value: float, best: float, total: float, temperature: float) 
     return math.exp((value - best) / max(temperature, COLDEST)) / total
 
 
+def epsilon_greedy_value(q: np.ndarray, state: int, epsilon: float) -> float:
+    """The mean of Q(state, A) when `epsilon_greedy` picks A."""
+    total, legal = 0.0, 0
+    for action in range(q.shape[1]):
+        if q[state, action] > -np.inf:
+            total, legal = total + q[state, action], legal + 1
+    return epsilon * total / legal + (1 - epsilon) * best_value(q, state)
+
+
+def softmax_value(q: np.ndarray, state: int, temperature: float) -> float:
+    """The mean of Q(state, A) when `softmax` picks A."""
+    best, total = softmax_scale(q, state, temperature)
+    mean = 0.0
+    for action in range(q.shape[1]):
+        if q[state, action] > -np.inf:
+            mean += softmax_chance(q[state, action], best, total, temperature) * q[state, action]
+    return mean
+
+
 def greedy_probabilities(q: np.ndarray) -> np.ndarray:
     """Each row's first best action, as probabilities."""
     return (np.arange(q.shape[1]) == q.argmax(axis=1)[:, None]).astype(float)

@@ -36,6 +36,15 @@ def test_both_loops_learn_the_same_table(name, env_id, arguments):
     assert fast.q[np.isfinite(fast.q)].any()
 
 
+@pytest.mark.parametrize("name", LEARNERS)
+def test_softmax_is_the_same_in_both_loops_and_legal(name):
+    env = gym.make("kancil/Gambler-v0")
+    fast, slow = (make(name, each, seed=3, exploration="softmax") for each in both_ways(env))
+    assert fast.learn(1000).compiled
+    assert np.array_equal(fast.q, slow.learn(300).learn(700).q)
+    assert fast.visits[~env.unwrapped.mdp.legal].sum() == 0
+
+
 @given(st.lists(st.integers(0, 3000), max_size=5), st.integers(0, 2**40))
 def test_pausing_changes_nothing(pieces, seed):
     env = gym.make("FrozenLake-v1")

@@ -38,9 +38,12 @@ def as_npy(array):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-@pytest.mark.parametrize("env_id", ["Taxi-v4", "kancil/Gambler-v0"])
-def test_saving_half_way_changes_no_bit(name, env_id, tmp_path):
-    settings = {"seed": 5, "gamma": 0.9, "alpha": Decay(0.5, 0.1, 300, per="episode")}
+@pytest.mark.parametrize(
+    ("env_id", "choice"),
+    [("Taxi-v4", {}), ("kancil/Gambler-v0", {}), ("kancil/Gambler-v0", {"exploration": "softmax"})],
+)
+def test_saving_half_way_changes_no_bit(name, env_id, choice, tmp_path):
+    settings = {"seed": 5, "gamma": 0.9, "alpha": Decay(0.5, 0.1, 300, per="episode"), **choice}
     whole = make(name, gym.make(env_id), **settings).learn(20_022)
     make(name, gym.make(env_id), **settings).learn(10_011).save(tmp_path / "half")
     resumed = kancil.load(tmp_path / "half", gym.make(env_id)).learn(10_011)
@@ -92,6 +95,29 @@ def test_a_bad_file_gets_a_clear_error(saved, member, change, message):
     rewrite(saved, member, change)
     with pytest.raises(ValueError, match=message):
         kancil.load(saved, gym.make("FrozenLake-v1"))
+
+
+@pytest.mark.parametrize(
+    ("name", "member", "column"),
+    [
+        ("monte-carlo", "memory.episode.npy", "state"),
+        ("reinforce", "memory.episode.npy", "action"),
+        ("dyna-q", "outcomes.npy", "next_state"),
+        ("model-based", "outcomes.npy", "action"),
+    ],
+)
+@pytest.mark.parametrize("index", [-2, 16])
+def test_an_index_out_of_range_is_refused(name, member, column, index, tmp_path):
+    def spoil(data):
+        records = np.load(io.BytesIO(data))
+        records[column][0] = index
+        return as_npy(records)
+
+    env = gym.make("FrozenLake-v1")
+    make(name, env, seed=0).learn(50).save(tmp_path / name)
+    rewrite(tmp_path / name, member, spoil)
+    with pytest.raises(ValueError, match=f"{column} outside"):
+        kancil.load(tmp_path / name, env)
 
 
 def test_a_cut_or_missing_file_gets_a_clear_error(saved):

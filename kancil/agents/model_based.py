@@ -1,0 +1,171 @@
+"""Certainty equivalence with optimism: count what happens, and plan on the counts."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from kancil.agents.counted_model import CountedPlan, imagined_share, plan
+from kancil.agents.counts import ENDED, CountingLearner, Counts, count
+from kancil.agents.loop import NONE, Step
+from kancil.checks import number
+from kancil.jit import kernel
+
+FIRST_PLAN = 100
+PLAN_GROWTH = 1.5
+
+
+class Hopes(NamedTuple):
+    gamma: float
+    optimism: float
+    counts: Counts
+    values: np.ndarray  # the optimistic value of each state
+    prize: np.ndarray  # what the unknown is taken to be worth, as an array of one
+
+
+def next_plan(steps: int) -> int:
+    """The first step count, from `steps` on, at which the agent plans."""
+    due = FIRST_PLAN
+    while due < steps:
+        due = int(due * PLAN_GROWTH)
+    return due
+
+
+def targets(hopes: Hopes, state: int, action: int) -> tuple[float, float, float, float]:
+    """The mean, variance, least and greatest of r + gamma V(s') over an action's past outcomes."""
+    counts, here = hopes.counts, hopes.values[state]
+    total, squares, least, greatest = 0.0, 0.0, np.inf, -np.inf
+    index = counts.first[state, action]
+    while index != NONE:
+        outcome = counts.outcomes[index]
+        times, rewards, after = outcome["count"], outcome["reward_sum"], outcome["next_state"]
+        # Measured from this state's value, so that large values cost no precision.
+        rise = (0.0 if after == ENDED else hopes.gamma * hopes.values[after]) - here
+        total += rewards + times * rise
+        squares += outcome["reward_squares"] + (2 * rewards + times * rise) * rise
+        least, greatest = min(least, rewards / times + rise), max(greatest, rewards / times + rise)
+        index = outcome["link"]
+    tries = max(counts.tries[state, action], 1)
+    mean = total / tries
+    return here + mean, max(squares / tries - mean * mean, 0.0), here + least, here + greatest
+
+
+def reconsider(q: np.ndarray, hopes: Hopes, state: int) -> None:
+    """Back up one state from the counts, and rank its actions by upper confidence bounds.
+
+    The bonus for n tries, of N in the state, is sqrt(2 variance ln N / n) + range ln N / n, after
+    UCB-V (Audibert, Munos and Szepesvári, 2009). It stays out of V, where at gamma 1 it would add
+    up without limit.
+    """
+    tries, visits = hopes.counts.tries, 1
+    for action in range(q.shape[1]):
+        visits += tries[state, action]
+    doubt = hopes.optimism * math.log(visits)
+    value, least, greatest = -np.inf, np.inf, -np.inf
+    for action in range(q.shape[1]):
+        if q[state, action] > -np.inf:
+            mean, variance, low, high = targets(hopes, state, action)
+            mean += imagined_share(tries[state, action]) * (hopes.prize[0] - mean)
+            q[state, action] = mean + math.sqrt(2 * variance * doubt / max(tries[state, action], 1))
+            value, least, greatest = max(value, mean), min(least, low), max(greatest, high)
+    for action in range(q.shape[1]):
+        q[state, action] += max(greatest - least, 0.0) * doubt / max(tries[state, action], 1)
+    hopes.values[state] = value
+
+
+class ModelBased(CountingLearner):
+    """Counts transitions and rewards, explores optimistically, and plans on its counts.
+
+    It acts on optimistic values, in which the unknown is worth more than anything known, as in
+    R-max (Brafman and Tennenholtz, 2002). They are solved in full each time that the steps have
+    grown by half, and backed up one state at a time in between. `q` and the deterministic policy
+    come from the counts alone, with no optimism. Means need no step size, so `alpha` is not used.
+
+    Settings:
+        optimism: the weight of the confidence bounds; with 0, only novelty draws it to explore.
+    """
+
+    optimism: float = 0.5
+
+    defaults: ClassVar = {"alpha": 1.0, "epsilon": 0.0}
+
+    def new_memory(self) -> Any:
+        self._latest: tuple[Any, CountedPlan] | None = None
+        optimism, values = number("optimism", self.optimism, 0), np.ones(len(self.visits))
+        return Hopes(self.gamma, optimism, self.no_counts(), values, prize=np.ones(1))
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        """Q(S,a) = Σ p(s',r|S,a) [r + gamma V(s')] + a bonus, for each a, with p from the counts.
+
+        The expected update of Sutton and Barto (8.1).
+        """
+        count(step.memory.counts, step)
+        reconsider(q, step.memory, step.state)
+        return q[step.state, step.action]
+
+    @property
+    def q(self) -> np.ndarray:
+        """The best estimate. An untried action is given the lowest value of any tried one."""
+        states, planned, _ = self._best_plan()
+        q, tried = np.full(self.visits.shape, float(self.initial_q)), planned > -np.inf
+        q[states] = np.where(tried, planned, planned.min(where=tried, initial=np.inf))
+        return np.where(self._legal(), q, -np.inf)
+
+    @q.setter
+    def q(self, values: np.ndarray) -> None:
+        raise ValueError("A model-based agent's Q-values come from its counts, and cannot be set.")
+
+    def action_values(self, observation: Any) -> np.ndarray:
+        return self.q[self.estimates.features.states(observation)]
+
+    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+        if not deterministic:
+            return super().action_probabilities(observation)
+        # At gamma 1 the planner's policy arrives, where the first best action may go in circles.
+        (states, _, policy), rows = self._best_plan(), self.estimates.features.states(observation)
+        actions = (self.estimates.table.q[rows] > -np.inf).argmax(axis=1)
+        known = np.isin(rows, states)
+        actions[known] = policy[np.searchsorted(states, rows[known])]
+        return np.eye(self.n_actions)[actions]
+
+    def restart_schedules(self) -> None:
+        super().restart_schedules()
+        self._latest = None
+        self._plan_to_explore()
+
+    def _learn(self, steps: int) -> None:
+        last_step = self.steps + steps
+        while self.steps < last_step:
+            if self.steps in (0, next_plan(self.steps)):
+                self._plan_to_explore()
+            super()._learn(min(next_plan(self.steps + 1), last_step) - self.steps)
+
+    def _legal(self) -> np.ndarray:
+        return self.estimates.table.q > -np.inf
+
+    def _best_plan(self) -> CountedPlan:
+        moment = self.steps, self.gamma
+        if self._latest is None or self._latest[0] != moment:
+            self._latest = moment, plan(self.outcomes, self._legal(), self.gamma)
+        return self._latest[1]
+
+    def _prize(self) -> float:
+        """The best known value, and enough on top to pay for a trip across all that is known."""
+        known, rewards = self._best_plan(), self.outcomes["reward_sum"] / self.outcomes["count"]
+        trip = np.sum(self.gamma ** np.arange(len(known.states) + 2))
+        return known.q.max(initial=0) + trip * (np.abs(rewards).max(initial=0) or 1.0)
+
+    def _plan_to_explore(self) -> None:
+        hopes, q, legal = self.memory, self.estimates.table.q, self._legal()
+        prize = self._prize()
+        states, planned, _ = plan(self.outcomes, legal, self.gamma, prize)
+        hopes.prize[0] = hopes.values[:] = q[legal] = prize
+        hopes.values[states] = planned.max(axis=1)
+        _reconsider_all(q, hopes._replace(gamma=self.gamma), states)
+
+
+@kernel
+def _reconsider_all(q: np.ndarray, hopes: Hopes, states: np.ndarray) -> None:
+    for state in states:
+        reconsider(q, hopes, state)

@@ -1,0 +1,122 @@
+"""The agent that learns nothing, as a floor for comparisons."""
+
+import copy
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from kancil.agents.base import Agent
+from kancil.agents.learner import Learner
+from kancil.agents.loop import Step
+from kancil.agents.spaces import as_rows, is_batch
+from kancil.planning.env_model import exact_model
+
+
+class Wanderer(Learner, abstract=True):
+    """Leaves its table flat, so that all legal actions tie for ever."""
+
+    defaults: ClassVar = {"alpha": 0.0, "epsilon": 1.0}
+    on_policy = False
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        return np.nan
+
+
+class Random(Agent):
+    """Picks any legal action, even when asked to be deterministic: the floor for other agents."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Where states can be numbered, the shared loop brings its speed and remembers the masks.
+        self._wanderer: Wanderer | None = None
+        if isinstance(self.env.action_space, Discrete) and (
+            isinstance(self.env.observation_space, Discrete) or exact_model(self.env)
+        ):
+            self._wanderer = Wanderer(self.env, seed=self.seed)
+            self.episodes = self._wanderer.episodes
+        # Copies, so that the environment's own space keeps its random stream.
+        self._actions = _seeded(self.env.action_space, self._rng)
+        self._predictions = _seeded(self.env.action_space, self._predict_rng)
+        self._info: dict[str, Any] | None = None  # None between episodes
+        self._is_seeded = False
+        self._episode_return, self._episode_length = 0.0, 0
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, None]:
+        if self._wanderer:
+            return self._wanderer.predict(observation)
+        size = self._batch_size(observation)
+        if size is None:
+            return self._predictions.sample(), None
+        return np.array([self._predictions.sample() for _ in range(size)]), None
+
+    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+        if self._wanderer:
+            return self._wanderer.action_probabilities(observation)
+        super()._check_actions()
+        return np.full((self._batch_size(observation) or 1, self.n_actions), 1 / self.n_actions)
+
+    def render(self) -> Any:
+        return self._wanderer.render() if self._wanderer else super().render()
+
+    def state_dict(self) -> dict[str, Any]:
+        if self._wanderer:
+            return self._wanderer.state_dict()
+        return super().state_dict()
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        if self._wanderer:
+            self._wanderer.load_state_dict(saved)
+            self.steps = self._wanderer.steps
+        else:
+            super().load_state_dict(saved)
+            self._actions = _seeded(self.env.action_space, self._rng)
+
+    def _learn(self, steps: int) -> None:
+        if self._wanderer:
+            try:
+                self._wanderer.learn(steps)
+            finally:
+                self.steps = self._wanderer.steps
+        else:
+            for _ in range(steps):
+                self._step()
+
+    def _step(self) -> None:
+        if self._info is None:
+            seed = None if self._is_seeded else int(self._rng.integers(2**32))
+            self._info, self._is_seeded = self.env.reset(seed=seed)[1], True
+            self._episode_return, self._episode_length = 0.0, 0
+        mask = self._info.get("action_mask") if isinstance(self._actions, Discrete) else None
+        action = self._actions.sample(None if mask is None else np.not_equal(mask, 0).view(np.int8))
+        _, reward, terminated, truncated, self._info = self.env.step(action)
+        self.steps += 1
+        self._episode_return += float(reward)
+        self._episode_length += 1
+        if terminated or truncated:
+            self.episodes.extend([(self._episode_return, self._episode_length, self.steps)])
+            self._info = None
+
+    def _batch_size(self, observation: Any) -> int | None:
+        space = self.env.observation_space
+        try:
+            return len(as_rows(space, observation)) if is_batch(space, observation) else None
+        except ValueError:  # text, graphs and sequences have no batches
+            return None
+
+    def _check_actions(self) -> None:
+        if isinstance(self.env.action_space, Discrete):
+            super()._check_actions()
+
+
+def _seeded(space: Any, rng: np.random.Generator) -> Any:
+    space = copy.deepcopy(space)
+    space.seed(int(rng.integers(2**32)))
+    return space
