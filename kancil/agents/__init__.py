@@ -2,14 +2,18 @@
 
 from kancil.agents.actor_critic import ActorCritic
 from kancil.agents.base import AGENTS, Agent
+from kancil.agents.dyna import DynaQ
 from kancil.agents.features import Bins, FeatureObservation, Tiles
 from kancil.agents.learner import Learner
 from kancil.agents.loop import Step
+from kancil.agents.model_based import ModelBased
+from kancil.agents.monte_carlo import MonteCarlo, Reinforce
 from kancil.agents.planners import GPI, PolicyIteration, ValueIteration
 from kancil.agents.registry import load, make
 from kancil.agents.schedules import Decay
-from kancil.agents.temporal_difference import QLearning, Sarsa
+from kancil.agents.temporal_difference import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from kancil.agents.traces import SarsaLambda
+from kancil.agents.uniform import Random
 
 __all__ = [
     "AGENTS",
@@ -18,10 +22,17 @@ __all__ = [
     "Agent",
     "Bins",
     "Decay",
+    "DoubleQLearning",
+    "DynaQ",
+    "ExpectedSarsa",
     "FeatureObservation",
     "Learner",
+    "ModelBased",
+    "MonteCarlo",
     "PolicyIteration",
     "QLearning",
+    "Random",
+    "Reinforce",
     "Sarsa",
     "SarsaLambda",
     "Step",
