@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
 	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/installed-deep
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -2,6 +2,7 @@
 
 from kancil.agents.actor_critic import ActorCritic
 from kancil.agents.base import AGENTS, Agent
+from kancil.agents.deep import A2C, DQN, PPO
 from kancil.agents.dyna import DynaQ
 from kancil.agents.features import Bins, FeatureObservation, Tiles
 from kancil.agents.learner import Learner
@@ -16,8 +17,11 @@ from kancil.agents.traces import SarsaLambda
 from kancil.agents.uniform import Random
 
 __all__ = [
+    "A2C",
     "AGENTS",
+    "DQN",
     "GPI",
+    "PPO",
     "ActorCritic",
     "Agent",
     "Bins",

@@ -16,7 +16,8 @@ class EnvWorld:
     def __init__(self, env: Any, perceive: Callable[[Any, Any], int], seed: int) -> None:
         self.env, self.perceive = env, perceive
         self._seed: int | None = seed
-        self._first_action = int(env.action_space.start)
+        actions = env.action_space
+        self._first_action = int(actions.start) if isinstance(actions, gym.spaces.Discrete) else 0
         # Taxi's mask is only advice: its table allows every action, and so do we.
         self._obeys_mask = not hasattr(env.unwrapped, "P")
         self._as_left: list[Any] | None = None
