@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from kancil.agents import Learner
+from kancil.agents import Learner, ModelBased
 from kancil.agents.loop import Update
 from kancil.envs import MazeEnv
 from kancil.evaluation import Score
@@ -24,6 +24,8 @@ def describe_update(update: Update, agent: Learner) -> str:
     if agent.estimates.by_state:
         here, there = _place(update.state, env), _place(update.next_state, env)
         lines = [f"State {here}, {step}, next state {there}"]
+    if isinstance(agent, ModelBased):
+        return f"{lines[0]}\nCounted. Its optimistic Q: {old} → {figure(update.new)}"
     if math.isnan(update.target):
         return "\n".join([*lines, f"{what}: {old} → {figure(update.new)}"])
     sum_for_target = "the episode ended, so"
