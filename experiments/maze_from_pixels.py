@@ -11,7 +11,7 @@ from kancil.agents import DQN
 from kancil.files import atomic_path, check_writable
 
 
-def main(steps=10_000, seeds=3, checkpoints=20, out=Path("runs/maze_from_pixels"), overwrite=False):
+def main(steps=6000, seeds=3, checkpoints=20, out=Path("runs/maze_from_pixels"), overwrite=False):
     picture = check_writable(out / "curves.png", overwrite)
     env = gym.make("kancil/Maze-v0", maze="classic", observation="image")
     figure = Figure(figsize=(10, 4), layout="constrained")

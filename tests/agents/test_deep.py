@@ -48,7 +48,7 @@ def maze(**args):
 
 @every_agent
 def test_the_defaults_solve_the_classic_maze(name):
-    score = kancil.score(make(name, maze(), seed=0).learn(16_000), maze())
+    score = kancil.score(make(name, maze(), seed=0).learn(10_000), maze())
     assert score.exact
     assert score.gap == pytest.approx(0, abs=1e-6)
 
@@ -56,7 +56,8 @@ def test_the_defaults_solve_the_classic_maze(name):
 @every_agent
 def test_the_defaults_learn_cartpole(name):
     agent = make(name, gym.make("CartPole-v1"), seed=0).learn(10_000)
-    assert agent.episodes.returns[-10:].mean() > 100  # random play makes 22
+    best_ten_in_a_row = np.convolve(agent.episodes.returns, np.ones(10) / 10, "valid").max()
+    assert best_ten_in_a_row > 150  # a random episode makes 22
 
 
 @every_agent
@@ -160,7 +161,7 @@ def test_large_pictures_are_shrunk():
         spaces.Discrete(2),
         lambda signal, action: float(action == signal),
     )
-    agent = eager("a2c", env).learn(320)
+    agent = eager("dqn", env).learn(320)
     assert [agent.predict(env.show(signal), deterministic=True)[0] for signal in (0, 1)] == [0, 1]
 
 

@@ -12,13 +12,14 @@ from kancil.agents.schedules import PER_VISIT, Decay, as_schedule, scheduled
 class DQN(DeepAgent):
     """Deep Q-network, by Stable-Baselines3: Q-learning from replayed steps."""
 
+    learning_rate = 1e-3
     epsilon: Any = Decay(1.0, 0.05, half_life=1000, per="step")
 
     algorithm = "DQN"
     default_options: ClassVar[dict[str, Any]] = {
         "batch_size": 64,
         "buffer_size": 50_000,
-        "gradient_steps": 4,
+        "gradient_steps": 8,
         "learning_starts": 500,
         "max_grad_norm": 10.0,
         "n_steps": 3,

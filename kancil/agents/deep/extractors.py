@@ -16,7 +16,6 @@ LARGEST_FEATURE_MAP = 16
 # Faint inputs let a network's biases learn first. The values of all states then sink together,
 # and an agent that pays for each step has no reason to try the states that it has not seen.
 HOT_SPREAD, HOTTEST = 3.0, 25.0
-PIXEL_SPREAD, GREATEST_CONTRAST = 1.5, 30.0
 
 
 def is_image(space: spaces.Space) -> bool:
@@ -76,5 +75,6 @@ class SmallCNN(BaseFeaturesExtractor):
         """Subtract the mean of these pictures from now on, so that what moves stands out."""
         pictures = torch.from_numpy(rows).reshape(-1, *self.shape) / 255
         self.background[:] = pictures.mean(dim=0)
-        spread = (pictures - self.background).std()
-        self.contrast.fill_((PIXEL_SPREAD / spread).clamp(max=GREATEST_CONTRAST))
+        # What moves, be it one pixel or all of them, gets the strength of one hot input.
+        movement = (pictures - self.background).flatten(1).norm(dim=1).mean()
+        self.contrast.fill_(HOTTEST / movement.clamp(min=1))

@@ -111,6 +111,8 @@ class PPO(OnPolicy):
 class A2C(OnPolicy):
     """Advantage actor-critic, by Stable-Baselines3; continuous actions too."""
 
+    rollout = 16
+
     name = "a2c"
     algorithm = "A2C"
     default_options: ClassVar[dict[str, Any]] = {
