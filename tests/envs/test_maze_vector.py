@@ -54,6 +54,13 @@ def test_starts_and_slips_follow_the_table():
     assert {move: count / n for move, count in seen.items()} == pytest.approx(chances, abs=0.012)
 
 
+def test_a_cliff_leads_evenly_to_many_starts():
+    envs = batch(40_000, maze=Maze(["S" * 10 + "G", "C" * 11]))
+    envs.reset(seed=0)
+    states = envs.step(np.full(40_000, 2))[0]
+    assert np.bincount(states) / 40_000 == pytest.approx([0.1] * 10, abs=0.008)
+
+
 def test_a_seed_repeats_the_batch():
     def walk(seed):
         envs = batch(maze="4x4", slip=0.3)

@@ -11,6 +11,9 @@ from kancil.checks import whole_number
 from kancil.envs.maze.env import MazeEnv
 from kancil.planning.outcomes import Outcomes
 
+# Scanning beats bisection on the usual rows. Long ones need a cliff and many starts.
+LONGEST_ROW_TO_SCAN = 8
+
 
 class MazeVectorEnv(VectorEnv):
     """What `gym.make_vec("kancil/Maze-v0", num_envs=...)` builds.
@@ -52,8 +55,8 @@ class MazeVectorEnv(VectorEnv):
         self._ended = np.zeros(self.num_envs, dtype=bool)
         self._last_actions = np.zeros(self.num_envs, dtype=np.int64)
         self._was_reset = False
-        self._is_certain = np.diff(self.mdp.outcomes.offsets).max() == 1
-        # Each outcome owns a stretch of one long line, so a single search samples every row.
+        self._longest_row = int(np.diff(self.mdp.outcomes.offsets).max())
+        # Each outcome owns a stretch of one long line, so all rows are sampled at once.
         self._stretch_starts = np.append(0, self.mdp.outcomes.probabilities.cumsum())
 
     def reset(
@@ -103,10 +106,15 @@ class MazeVectorEnv(VectorEnv):
 
     def _sample(self, outcomes: Outcomes, rows: np.ndarray) -> np.ndarray:
         first = outcomes.offsets[rows]
-        if not self._is_certain:
+        if self._longest_row > 1:
             points = self._stretch_starts[first] + self.np_random.random(self.num_envs)
-            found = self._stretch_starts.searchsorted(points, side="right") - 1
-            first = np.minimum(found, outcomes.offsets[rows + 1] - 1)
+            last, stretch_ends = outcomes.offsets[1:][rows] - 1, self._stretch_starts[1:]
+            if self._longest_row > LONGEST_ROW_TO_SCAN:
+                first = stretch_ends.searchsorted(points, side="right")
+            else:
+                for _ in range(self._longest_row - 1):
+                    first += stretch_ends.take(first, mode="clip") <= points
+            first = np.minimum(first, last)
         # A walker that has ended may stand on a cell without outcomes. Its draw is not used.
         return np.where(self._ended, 0, first)
 
