@@ -1,6 +1,5 @@
 """A deep agent learns the classic maze from pixels alone, and is scored exactly as it goes."""
 
-import argparse
 from pathlib import Path
 
 import gymnasium as gym
@@ -8,7 +7,8 @@ from matplotlib.figure import Figure
 
 import kancil
 from kancil.agents import DQN
-from kancil.files import atomic_path, check_writable
+from kancil.evaluation.scripts import run_script, save_figure
+from kancil.files import check_writable
 
 
 def main(steps=6000, seeds=3, checkpoints=20, out=Path("runs/maze_from_pixels"), overwrite=False):
@@ -31,16 +31,9 @@ def main(steps=6000, seeds=3, checkpoints=20, out=Path("runs/maze_from_pixels"),
     curves.axhline(scores[-1].optimum, color="black", linestyle=":", label="optimum")
     curves.set(title="DQN's greedy policy", xlabel="Steps", ylabel="Exact value of the start")
     curves.legend()
-    with atomic_path(picture, overwrite) as temporary:
-        figure.savefig(temporary)
-    print(f"Saved {picture}")
+    save_figure(figure, picture, overwrite)
     return gaps
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier run")
-    try:
-        main(overwrite=parser.parse_args().overwrite)
-    except ValueError as error:
-        parser.exit(1, f"{error}\n")
+    run_script(main)

@@ -1,5 +1,6 @@
 import os
 import shlex
+from pathlib import Path
 
 # An index out of range in compiled code reads garbage unless this is set before numba loads.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -11,6 +12,13 @@ from kancil.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def data_folder():
+    if "KANCIL_DATA" not in os.environ:
+        pytest.skip("set KANCIL_DATA to the folder that holds the public data sets")
+    return Path(os.environ["KANCIL_DATA"])
 
 
 @pytest.fixture

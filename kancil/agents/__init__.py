@@ -1,19 +1,19 @@
 """Agents for any Gymnasium environment, behind one interface: learn, predict, save."""
 
-from kancil.agents.actor_critic import ActorCritic
 from kancil.agents.base import AGENTS, Agent
 from kancil.agents.deep import A2C, DQN, PPO
-from kancil.agents.dyna import DynaQ
+from kancil.agents.engine.loop import Step
+from kancil.agents.engine.schedules import Decay
 from kancil.agents.features import Bins, FeatureObservation, Tiles
 from kancil.agents.learner import Learner
-from kancil.agents.loop import Step
-from kancil.agents.model_based import ModelBased
-from kancil.agents.monte_carlo import MonteCarlo, Reinforce
 from kancil.agents.planners import GPI, PolicyIteration, ValueIteration
 from kancil.agents.registry import load, make
-from kancil.agents.schedules import Decay
-from kancil.agents.temporal_difference import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
-from kancil.agents.traces import SarsaLambda
+from kancil.agents.rules.actor_critic import ActorCritic
+from kancil.agents.rules.dyna import DynaQ
+from kancil.agents.rules.model_based import ModelBased
+from kancil.agents.rules.monte_carlo import MonteCarlo, Reinforce
+from kancil.agents.rules.temporal_difference import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
+from kancil.agents.rules.traces import SarsaLambda
 from kancil.agents.uniform import Random
 
 __all__ = [

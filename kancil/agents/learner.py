@@ -8,13 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents.base import Agent
-from kancil.agents.driver import Driver
-from kancil.agents.estimates import Estimates, LinearEstimates, TabularEstimates
-from kancil.agents.exploration import EXPLORATIONS, greedy_probabilities
+from kancil.agents.engine.driver import Driver
+from kancil.agents.engine.estimates import Estimates, LinearEstimates, TabularEstimates
+from kancil.agents.engine.exploration import EXPLORATIONS, greedy_probabilities
+from kancil.agents.engine.loop import Rates, Update
+from kancil.agents.engine.schedules import PER_STEP, PER_VISIT, Decay, as_schedule, scheduled
 from kancil.agents.features import Partition, make_features
-from kancil.agents.loop import Rates, Update
 from kancil.agents.saving import restore
-from kancil.agents.schedules import PER_STEP, PER_VISIT, Decay, as_schedule, scheduled
 from kancil.checks import number, one_of
 from kancil.planning.env_model import exact_model
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from kancil.agents.base import Agent
+from kancil.agents.engine.loop import Step
 from kancil.agents.learner import Learner
-from kancil.agents.loop import Step
 from kancil.agents.spaces import as_rows, is_batch
 from kancil.planning.env_model import exact_model
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from kancil.agents import Learner, ModelBased
-from kancil.agents.loop import Update
+from kancil.agents.engine.loop import Update
 from kancil.envs import MazeEnv
 from kancil.evaluation import Score
 from kancil.planning import Sweep

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from kancil.agents import Decay, MonteCarlo, Reinforce, Step
-from kancil.agents.monte_carlo import Baseline, Episode, new_episode
+from kancil.agents.rules.monte_carlo import Baseline, Episode, new_episode
 from tests.toys import TableEnv, both_ways, paying_loop
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from kancil.agents import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa, Step
-from kancil.agents.temporal_difference import Policy, TwoTables
+from kancil.agents.rules.temporal_difference import Policy, TwoTables
 from kancil.evaluation import Scorer
 from tests.toys import GYMNASIUM_OPTIMA, TableEnv
 

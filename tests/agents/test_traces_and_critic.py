@@ -4,7 +4,7 @@ import pytest
 
 import kancil
 from kancil.agents import ActorCritic, Sarsa, SarsaLambda, Step, Tiles, make
-from kancil.agents.actor_critic import Critic
+from kancil.agents.rules.actor_critic import Critic
 from tests.toys import TableEnv
 
 CHAIN = {state: {0: [(1.0, (state + 1) % 3, float(state == 2), state == 2)]} for state in range(3)}

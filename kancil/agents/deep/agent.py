@@ -13,7 +13,7 @@ import numpy as np
 from kancil import interrupts
 from kancil.agents.base import Agent
 from kancil.agents.deep.actions import Actions
-from kancil.agents.env_world import EnvWorld
+from kancil.agents.engine.env_world import EnvWorld
 from kancil.agents.spaces import as_rows, bounds, leaves
 from kancil.checks import number, one_of, whole_number
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from kancil.agents.base import Agent
 from kancil.agents.deep.agent import DeepAgent, Transition
-from kancil.agents.schedules import PER_VISIT, Decay, as_schedule, scheduled
+from kancil.agents.engine.schedules import PER_VISIT, Decay, as_schedule, scheduled
 
 
 class DQN(DeepAgent):

@@ -4,11 +4,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.exploration import softmax_chance, softmax_scale
+from kancil.agents.engine.exploration import softmax_chance, softmax_scale
+from kancil.agents.engine.linear import add, dot, refresh, step_size
+from kancil.agents.engine.loop import Step
+from kancil.agents.engine.schedules import Decay
 from kancil.agents.learner import Learner
-from kancil.agents.linear import add, dot, refresh, step_size
-from kancil.agents.loop import Step
-from kancil.agents.schedules import Decay
 from kancil.checks import number, one_of
 
 

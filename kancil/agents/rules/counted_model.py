@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kancil.agents.counts import ENDED
+from kancil.agents.rules.counts import ENDED
 from kancil.planning import MDP, Solution, solve
 from kancil.planning.errors import NotConvergedError, UnboundedError
 from kancil.planning.outcomes import Outcomes

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kancil.agents.engine.loop import NONE, Step
 from kancil.agents.learner import Learner
-from kancil.agents.loop import NONE, Step
 
 ENDED = -1  # the next state of an outcome that terminated the episode
 LEAST_ROOM = 20_000

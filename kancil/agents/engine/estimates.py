@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from kancil.agents.engine.linear import Linear
+from kancil.agents.engine.loop import Table
 from kancil.agents.features import Overlapping, Partition
 from kancil.agents.features.numbering import Catalogue, Numbering, number_states
-from kancil.agents.linear import Linear
-from kancil.agents.loop import Table
 from kancil.planning import MDP
 from kancil.planning.env_model import observations
 

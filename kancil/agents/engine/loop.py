@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kancil.agents.schedules import Schedule, scheduled
+from kancil.agents.engine.schedules import Schedule, scheduled
 
 NONE = -1
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.counted_model import CountedPlan, imagined_share, plan
-from kancil.agents.counts import ENDED, CountingLearner, Counts, count
-from kancil.agents.loop import NONE, Step
+from kancil.agents.engine.loop import NONE, Step
+from kancil.agents.rules.counted_model import CountedPlan, imagined_share, plan
+from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, count
 from kancil.checks import number
 from kancil.jit import kernel
 

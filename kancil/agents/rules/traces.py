@@ -4,10 +4,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from kancil.agents.engine.linear import dot, refresh, step_size
+from kancil.agents.engine.loop import Step
+from kancil.agents.engine.schedules import Decay
 from kancil.agents.learner import Learner
-from kancil.agents.linear import dot, refresh, step_size
-from kancil.agents.loop import Step
-from kancil.agents.schedules import Decay
 from kancil.checks import number
 
 # A trace below this is dropped, so a step costs the same however large the table is.

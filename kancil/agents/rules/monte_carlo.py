@@ -5,10 +5,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.actor_critic import PolicyLearner, follow_gradient
+from kancil.agents.engine.loop import Step
+from kancil.agents.engine.schedules import Decay
 from kancil.agents.learner import Learner
-from kancil.agents.loop import Step
-from kancil.agents.schedules import Decay
+from kancil.agents.rules.actor_critic import PolicyLearner, follow_gradient
 from kancil.checks import whole_number
 
 LONGEST_HORIZON = 10_000_000

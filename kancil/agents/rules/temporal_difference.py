@@ -4,11 +4,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.exploration import best_value, epsilon_greedy_value, softmax_value
+from kancil.agents.engine.exploration import best_value, epsilon_greedy_value, softmax_value
+from kancil.agents.engine.linear import add, refresh, step_size
+from kancil.agents.engine.loop import Step
+from kancil.agents.engine.schedules import Decay
 from kancil.agents.learner import Learner
-from kancil.agents.linear import add, refresh, step_size
-from kancil.agents.loop import Step
-from kancil.agents.schedules import Decay
 
 
 class QLearning(Learner):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kancil import interrupts
-from kancil.agents import linear, loop, model_world
-from kancil.agents.env_world import EnvWorld
-from kancil.agents.exploration import EXPLORATIONS
-from kancil.agents.loop import NONE, Cursor, Update
+from kancil.agents.engine import linear, loop, model_world
+from kancil.agents.engine.env_world import EnvWorld
+from kancil.agents.engine.exploration import EXPLORATIONS
+from kancil.agents.engine.loop import NONE, Cursor, Update
 from kancil.jit import CompileError, bind, compiled, for_fixed_types
 from kancil.planning import MDP
 from kancil.planning.env_model import is_watched

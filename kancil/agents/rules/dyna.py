@@ -4,10 +4,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.counts import ENDED, CountingLearner, Counts, count
-from kancil.agents.exploration import best_value
-from kancil.agents.loop import NONE, Step
-from kancil.agents.schedules import Decay
+from kancil.agents.engine.exploration import best_value
+from kancil.agents.engine.loop import NONE, Step
+from kancil.agents.engine.schedules import Decay
+from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, count
 from kancil.checks import whole_number
 
 # Ctrl-C waits for a chunk of steps, and so for all of their planning.

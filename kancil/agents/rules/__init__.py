@@ -1,0 +1,1 @@
+"""The learning rules, each to be read beside Sutton and Barto."""
