@@ -1,0 +1,53 @@
+"""What the clusterers share: reading rows, merging repeated ones, and finding the nearest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kancil.checks import whole_number
+
+DISTANCES_AT_ONCE = 2**20
+
+
+class Sample(NamedTuple):
+    """The training rows, and the distinct points among them."""
+
+    rows: np.ndarray
+    points: np.ndarray
+    counts: np.ndarray  # how many rows each point stands for
+    point_of_row: np.ndarray
+
+
+class Clusterer(ClusterMixin, BaseEstimator):
+    """`n_clusters_` is `n_clusters`, or the number of distinct rows if that is smaller."""
+
+    n_clusters: int
+    cluster_centers_: np.ndarray
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The cluster whose centre is nearest."""
+        return nearest(self._new_rows(X), self.cluster_centers_)
+
+    def _sample(self, X: ArrayLike) -> Sample:
+        wanted = whole_number("n_clusters", self.n_clusters, 1)
+        rows = validate_data(self, X, dtype=np.float64)
+        points, point_of_row, counts = np.unique(
+            rows, axis=0, return_inverse=True, return_counts=True
+        )
+        self.n_clusters_ = min(wanted, len(points))
+        return Sample(rows, points, counts.astype(np.float64), point_of_row.ravel())
+
+    def _new_rows(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+
+def nearest(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """For each row, the index of the nearest point."""
+    step = max(1, DISTANCES_AT_ONCE // len(points))
+    batches = (rows[start : start + step] for start in range(0, len(rows), step))
+    return np.concatenate([cdist(batch, points, "sqeuclidean").argmin(axis=1) for batch in batches])

@@ -1,0 +1,179 @@
+"""scikit-learn's neighbours, support vectors and linear models, on standardised inputs."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kancil.checks import whole_number
+
+
+def _mean_and_spread(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A constant column gets a spread of 1."""
+    scaler = StandardScaler().fit(columns)
+    return scaler.mean_, scaler.scale_
+
+
+class _Scaled(BaseEstimator):
+    """Holds `model_`, which sees every column with mean 0 and standard deviation 1."""
+
+    def _model(self, n_rows: int) -> Any:
+        """The unfitted scikit-learn estimator."""
+        raise NotImplementedError
+
+    def _fit_scale(self, X: np.ndarray) -> np.ndarray:
+        self.mean_, self.spread_ = _mean_and_spread(X)
+        return (X - self.mean_) / self.spread_
+
+    def _scale(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) / self.spread_
+
+
+class ScaledClassifier(ClassifierMixin, _Scaled):
+    """Having seen only one class, it predicts that class, and `model_` is None."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        model, scaled = self._model(len(rows)), self._fit_scale(rows)
+        self.model_ = model.fit(scaled, codes) if len(self.classes_) > 1 else None
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        scaled = self._scale(X)
+        if self.model_ is None:
+            return self.classes_.repeat(len(scaled))
+        return self.classes_[self.model_.predict(scaled)]
+
+
+class ProbabilityClassifier(ScaledClassifier):
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        scaled = self._scale(X)
+        if self.model_ is None:
+            return np.ones((len(scaled), 1))
+        return self.model_.predict_proba(scaled)
+
+
+class MarginClassifier(ScaledClassifier):
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """A score for each class; with two classes, one score that is positive for the second."""
+        scaled = self._scale(X)
+        if self.model_ is None:
+            return np.full(len(scaled), -1.0)
+        return self.model_.decision_function(scaled)
+
+
+class ScaledRegressor(RegressorMixin, _Scaled):
+    """The target is standardised too, so no setting depends on the size of the rewards."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        targets = targets.astype(np.float64)
+        self.target_mean_, self.target_spread_ = _mean_and_spread(targets[:, None])
+        scaled_targets = (targets - self.target_mean_) / self.target_spread_
+        self.model_ = self._model(len(rows)).fit(self._fit_scale(rows), scaled_targets)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        scaled = self._scale(X)
+        return self.model_.predict(scaled) * self.target_spread_ + self.target_mean_
+
+
+class KNN(ProbabilityClassifier):
+    """The nearest `n_neighbors` rows vote, by inverse "distance" or with "uniform" weights."""
+
+    def __init__(self, n_neighbors: int = 5, weights: str = "distance") -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+
+    def _model(self, n_rows: int) -> Any:
+        neighbours = min(whole_number("n_neighbors", self.n_neighbors, 1), n_rows)
+        return KNeighborsClassifier(neighbours, weights=self.weights)
+
+
+class KNNRegressor(ScaledRegressor):
+    """The mean of the nearest `n_neighbors` targets, weighted as in `KNN`."""
+
+    def __init__(self, n_neighbors: int = 5, weights: str = "distance") -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+
+    def _model(self, n_rows: int) -> Any:
+        neighbours = min(whole_number("n_neighbors", self.n_neighbors, 1), n_rows)
+        return KNeighborsRegressor(neighbours, weights=self.weights)
+
+
+class SVM(MarginClassifier):
+    """The widest margin under a "linear", "rbf" or "poly" kernel. `C` prices a violation."""
+
+    def __init__(
+        self, kernel: str = "rbf", C: float = 10.0, gamma: float | str = "scale", degree: int = 3
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.degree = degree
+
+    def _model(self, n_rows: int) -> Any:
+        # coef0=1 gives the textbook's polynomial kernel, which includes the lower powers.
+        return SVC(**self.get_params(), coef0=1.0)
+
+
+class SVMRegressor(ScaledRegressor):
+    """Support vector regression. Errors under `epsilon` standard deviations cost nothing."""
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        C: float = 10.0,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        epsilon: float = 0.02,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.degree = degree
+        self.epsilon = epsilon
+
+    def _model(self, n_rows: int) -> Any:
+        return SVR(**self.get_params(), coef0=1.0)
+
+
+class LinearClassifier(MarginClassifier):
+    """Least squares on targets of -1 and +1 for each class, with a ridge penalty `alpha`."""
+
+    def __init__(self, alpha: float = 1e-6) -> None:
+        self.alpha = alpha
+
+    def _model(self, n_rows: int) -> Any:
+        return RidgeClassifier(self.alpha)
+
+
+class LinearRegressor(ScaledRegressor):
+    """Least squares. The slight ridge penalty `alpha` keeps collinear columns solvable."""
+
+    def __init__(self, alpha: float = 1e-6) -> None:
+        self.alpha = alpha
+
+    def _model(self, n_rows: int) -> Any:
+        return Ridge(self.alpha)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The slopes, in the data's own units."""
+        return self.model_.coef_ * self.target_spread_ / self.spread_
+
+    @property
+    def intercept_(self) -> float:
+        at_the_mean = self.model_.intercept_ * self.target_spread_[0] + self.target_mean_[0]
+        return float(at_the_mean - self.coef_ @ self.mean_)
