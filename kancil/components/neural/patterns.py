@@ -1,0 +1,71 @@
+"""Turning a table into the input and target patterns that a network learns from."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kancil.checks import one_of
+
+# "On" is 1 in both codings, so the value of "off" is all that tells them apart.
+OFF = {"binary": 0.0, "bipolar": -1.0}
+TEXTBOOK_ROWS = 16
+
+
+def off_value(kind: str, coding: str) -> float:
+    return OFF[one_of(kind, coding, OFF)]
+
+
+def scaling(columns: np.ndarray, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's centre and spread. A column of only -1, 0 and 1 is left as it is."""
+    is_left = np.isin(columns, (-1, 0, 1)).all(axis=0) | (not wanted)
+    centre, spread = columns.mean(axis=0), columns.std(axis=0)
+    is_constant = spread <= 1e-12 * np.abs(centre)
+    return np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread)
+
+
+def is_on(name: str, setting: Any, automatic: bool) -> bool:
+    if setting not in (True, False, "auto"):
+        raise ValueError(f"{name} must be True, False or 'auto', not {setting!r}.")
+    return automatic if setting == "auto" else bool(setting)
+
+
+def is_shuffled(setting: Any, n_rows: int) -> bool:
+    """An exercise keeps its order. Real tables are often sorted, which online learning hates."""
+    return is_on("shuffle", setting, automatic=n_rows > TEXTBOOK_ROWS)
+
+
+def with_bias(inputs: np.ndarray) -> np.ndarray:
+    """A bias is the weight of one more input, the last, that is always 1."""
+    patterns = np.ones((len(inputs), inputs.shape[1] + 1))
+    patterns[:, :-1] = inputs
+    return patterns
+
+
+def classes_of(y: np.ndarray) -> np.ndarray:
+    check_classification_targets(y)
+    return np.unique(y)
+
+
+def class_targets(y: np.ndarray, classes: np.ndarray, off: float) -> np.ndarray:
+    """One output unit a class, but two classes share one, which is on for the second."""
+    is_member = y[:, None] == classes
+    if not is_member.any(axis=1).all():
+        raise ValueError(f"Every label must be one of the fitted classes, {classes.tolist()}.")
+    return np.where(is_member[:, 1:] if len(classes) == 2 else is_member, 1.0, off)
+
+
+def new_rows(estimator: Any, X: Any) -> np.ndarray:
+    """`X`, checked for a fitted estimator. Agents ask at every step, so good arrays go quickly."""
+    if (
+        type(X) is np.ndarray
+        and X.dtype.kind in "fiu"
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and not hasattr(estimator, "feature_names_in_")
+        and X.size
+        and np.isfinite(X).all()
+    ):
+        return X
+    check_is_fitted(estimator)
+    return validate_data(estimator, X, reset=False, dtype=np.float64)
