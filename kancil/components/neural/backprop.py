@@ -16,7 +16,7 @@ class BackpropRule(Multilayer):
         self,
         hidden: Any = 32,
         activation: str = "bipolar",
-        error: str = "squared",
+        error: str = "auto",
         learning_rate: float | None = None,
         batch: bool = False,
         max_epochs: int | None = None,
@@ -39,6 +39,12 @@ class BackpropRule(Multilayer):
         self.scale = scale
         self.shuffle = shuffle
         self.random_state = random_state
+
+    def _error_name(self) -> str:
+        if self.error != "auto":
+            return self.error
+        # The textbook's squared error leaves a rare class stuck on the flat end of its sigmoid.
+        return "cross-entropy" if self.learning_rate is None else "squared"
 
     def _changes(self, slopes: list[np.ndarray]) -> list[np.ndarray]:
         return [self.learning_rate_ * slope for slope in slopes]
@@ -66,12 +72,12 @@ class BackpropRule(Multilayer):
 
     def _usual_rate(self, n_rows: int, sizes: list[int]) -> float:
         # A linear output overshoots once the rate × its inputs' squared length passes 1.
-        rate = 1 / (sizes[-2] + 1) if isinstance(self, Regressor) else 0.2
+        rate = 1 / (sizes[-2] + 1) if isinstance(self, Regressor) else 0.1
         return rate / n_rows if self.batch else rate
 
     def _usual_epochs(self, n_rows: int, n_weights: int) -> int:
         """About the same work for any table, so a small one gets many epochs."""
-        return int(np.clip(4e7 / (n_rows * (n_weights + 100)), 20, 4000))
+        return int(np.clip(6e7 / (n_rows * (n_weights + 100)), 20, 3000))
 
 
 class Backprop(BackpropRule, Classifier):

@@ -113,8 +113,11 @@ class Multilayer(BaseEstimator):
 
     def _units(self) -> Units:
         off = patterns.off_value("activation", self.activation)
-        error = ERRORS[one_of("error", self.error, ERRORS)]
+        error = ERRORS[one_of("error", self._error_name(), ERRORS)]
         return Units(off, isinstance(self, Regressor), error, flat_spot=0.0)
+
+    def _error_name(self) -> str:
+        return self.error
 
     def _step(self, inputs: np.ndarray, targets: np.ndarray) -> Step:
         units = self._units()

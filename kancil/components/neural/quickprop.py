@@ -9,6 +9,8 @@ from kancil.checks import number
 from kancil.components.neural.multilayer import Classifier, Multilayer, Regressor
 from kancil.components.neural.propagation import Units, backward, downhill, forward
 
+HALVINGS = 8
+
 
 def quickprop_step(
     slope: np.ndarray, last_slope: np.ndarray, last_step: np.ndarray, rate: float, growth: float
@@ -83,25 +85,22 @@ class QuickpropRule(Multilayer):
             slopes = downhill(activations, backward(self.weights_, activations, targets, units))
             self.last_slopes_, self.last_steps_ = self._decayed(slopes), self._changes(slopes)
             start, before = self.weights_, np.sum((targets - activations[-1]) ** 2)
+            # Given a rate, this is Fahlman's rule alone. Untuned, its jumps can be wild, so
+            # with no rate given a step that raises the error is halved.
             for _ in range(HALVINGS):
                 self.weights_ = [w + step for w, step in zip(start, self.last_steps_, strict=True)]
                 activations = forward(self.weights_, inputs, units)
                 after = np.sum((targets - activations[-1]) ** 2)
-                if self.learning_rate is not None or after <= SLACK * before:
+                if self.learning_rate is not None or after <= before:
                     break
                 self.last_steps_ = [step / 2 for step in self.last_steps_]
             yield targets - activations[-1]
 
     def _usual_rate(self, n_rows: int, sizes: list[int]) -> float:
-        return RATE / n_rows / (sizes[-2] + 1)
+        return 4 / n_rows / (sizes[-2] + 1)
 
     def _usual_epochs(self, n_rows: int, n_weights: int) -> int:
         return int(np.clip(4e7 / (n_rows * (n_weights + 100)), 100, 600))
-
-
-HALVINGS = 8
-SLACK = 1.0
-RATE = 4.0
 
 
 class Quickprop(QuickpropRule, Classifier):
