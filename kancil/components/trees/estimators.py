@@ -1,0 +1,177 @@
+"""ID3 and C4.5: the same divide and conquer, with different ways to choose a test."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from kancil.checks import number, whole_number
+from kancil.components.mixed_columns import MixedColumnsClassifier
+from kancil.components.trees.growing import grow
+from kancil.components.trees.pruning import pruned
+from kancil.components.trees.rules import case_conditions, leaf_conditions, rule
+from kancil.components.trees.splits import ROUNDING, Splits, score_splits
+from kancil.components.trees.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class DecisionTree(MixedColumnsClassifier):
+    """What a fitted ID3 or C4.5 tree can do."""
+
+    max_depth: int | None
+    tree_: Tree
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        cases = self._read(X)
+        return self.tree_.probabilities(cases)
+
+    def rules(self) -> list[str]:
+        """One rule for each leaf, such as "if row <= 1 and column <= 5 then East"."""
+        check_is_fitted(self, "tree_")
+        return [
+            rule(conditions, self.classes_[self.tree_.counts[leaf].argmax()])
+            for leaf, conditions in leaf_conditions(self.tree_, self.columns_)
+        ]
+
+    def rule_for(self, case: Any) -> str:
+        """The rule that decides one case. It ends early at a missing or unseen value."""
+        cells, codes = self._one_case(case)
+        label = self.classes_[self.tree_.probabilities(codes[None]).argmax()]
+        return rule(case_conditions(self.tree_, self.columns_, cells, codes), label)
+
+    def draw(self, max_depth: int = 7) -> "Figure":
+        """The tree as a picture. A subtree below `max_depth` is one box that ends in dots."""
+        from kancil.components.trees.drawing import draw_tree  # matplotlib is slow to import
+
+        check_is_fitted(self, "tree_")
+        max_depth = whole_number("max_depth", max_depth, 0, 50)
+        return draw_tree(self.tree_, self.columns_, self.classes_, max_depth)
+
+    def _grow(self, cells: list[np.ndarray], y: np.ndarray) -> Tree:
+        depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth)
+        cases = self._encode(cells)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        n_codes = np.array([column.n_codes for column in self.columns_])
+        columns = np.ascontiguousarray(cases.T)
+        root = score_splits(columns, labels, np.ones(len(labels)), n_codes, 1.0, 1.0)
+        self.gain_ = np.nan_to_num(root.gain)
+        self.gain_ratio_ = np.nan_to_num(root.gain / root.split_information)
+        return grow(cases, labels, partial(self._choose, n_codes), depth)
+
+    def _choose(
+        self, n_codes: np.ndarray, columns: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> tuple[int, Splits] | None:
+        raise NotImplementedError
+
+
+class ID3(DecisionTree):
+    """One branch for each value of the column with the highest information gain (Quinlan 1986).
+
+    bins: a continuous column is first cut into this many groups of about equal size.
+    max_categories: whole numbers with at most this many values are categories, not continuous.
+    max_depth: the most tests on the way to a leaf.
+    categorical: names or positions of columns that are never cut. Text needs no mention.
+    """
+
+    def __init__(
+        self,
+        bins: int = 5,
+        max_categories: int = 32,
+        max_depth: int | None = None,
+        categorical: Sequence[str | int] | None = None,
+    ) -> None:
+        self.bins = bins
+        self.max_categories = max_categories
+        self.max_depth = max_depth
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any) -> Self:
+        bins = whole_number("bins", self.bins, 2)
+        max_categories = whole_number("max_categories", self.max_categories)
+        cells, y = self._read_training(X, y, reset=True)
+        for column, its_cells in zip(self.columns_, cells, strict=True):
+            if column.categories is not None:
+                continue
+            numbers = column.encode(its_cells)
+            numbers = numbers[~np.isnan(numbers)]
+            values = np.unique(numbers)
+            if len(values) <= max_categories and (values == values.round()).all():
+                column.categories = values.tolist()
+            else:
+                column.edges = _bin_edges(numbers, values, bins)
+        self.tree_ = self._grow(cells, y)
+        return self
+
+    def _choose(
+        self, n_codes: np.ndarray, columns: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> tuple[int, Splits] | None:
+        splits = score_splits(columns, labels, weights, n_codes, 1.0, 1.0)
+        return None if np.isnan(splits.gain).all() else (_first_best(splits.gain), splits)
+
+
+class C45(DecisionTree):
+    """Gain ratio, numeric thresholds, fractional cases and pruning (Quinlan 1993 and 1996).
+
+    min_cases: a test needs two branches with at least this many cases.
+    confidence: lower values prune more. None neither prunes nor stops early, so that with
+        `min_cases=1` the tree fits any consistent, complete data exactly.
+    max_depth: the most tests on the way to a leaf.
+    categorical: names or positions of columns whose numbers are codes. Text needs no mention.
+    """
+
+    def __init__(
+        self,
+        min_cases: int = 2,
+        confidence: float | None = 0.25,
+        max_depth: int | None = None,
+        categorical: Sequence[str | int] | None = None,
+    ) -> None:
+        self.min_cases = min_cases
+        self.confidence = confidence
+        self.max_depth = max_depth
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any) -> Self:
+        whole_number("min_cases", self.min_cases, 1)
+        if self.confidence is not None:
+            number("confidence", self.confidence, 1e-6, 0.5)
+        tree = self._grow(*self._read_training(X, y, reset=True))
+        self.tree_ = tree if self.confidence is None else pruned(tree, self.confidence)
+        return self
+
+    def _choose(
+        self, n_codes: np.ndarray, columns: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> tuple[int, Splits] | None:
+        is_cautious = self.confidence is not None
+        size = weights.sum()
+        min_side = min_cases = float(self.min_cases)
+        if is_cautious:  # C4.5's guard against cutting slivers off a large node
+            min_side = max(min_cases, min(0.1 * size / len(self.classes_), 25.0))
+        splits = score_splits(columns, labels, weights, n_codes, min_cases, min_side)
+        gain = splits.gain
+        if is_cautious:  # the best of many cuts gains something by luck, so charge for the choice
+            gain = gain - np.log2(np.fmax(splits.n_cuts, 1)) / size
+        usable = gain > ROUNDING if is_cautious else ~np.isnan(gain)
+        if not usable.any():
+            return None
+        # The ratio alone would favour a lopsided test, whose split information is near zero.
+        eligible = gain >= gain[usable].mean() - ROUNDING
+        return _first_best(np.where(eligible, gain / splits.split_information, np.nan)), splits
+
+
+def _first_best(scores: np.ndarray) -> int:
+    """Ties go to the leftmost column, whatever the rounding."""
+    return int(np.argmax(scores >= np.nanmax(scores) - ROUNDING))
+
+
+def _bin_edges(numbers: np.ndarray, values: np.ndarray, bins: int) -> list[float]:
+    """The top of each bin but the last, for `numbers` whose distinct `values` are sorted."""
+    if len(values) <= bins:
+        return values[:-1].tolist()
+    edges = np.quantile(numbers, np.arange(1, bins) / bins, method="lower")
+    return np.unique(np.minimum(edges, values[-2])).tolist()

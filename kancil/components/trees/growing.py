@@ -1,0 +1,57 @@
+"""Divide and conquer: test one column, share the cases among its outcomes, and repeat."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from kancil.components.trees.splits import Splits
+from kancil.components.trees.tree import Tree
+
+ChooseTest = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[int, Splits] | None]
+"""From a node's columns, labels and weights to the column to test, or None for a leaf."""
+
+
+def grow(cases: np.ndarray, labels: np.ndarray, choose: ChooseTest, max_depth: float) -> Tree:
+    columns = np.ascontiguousarray(cases.T)
+    seen_values = np.sort(columns, axis=1)
+    n_classes = labels.max() + 1
+    nodes: list[tuple] = []
+    waiting = deque([(np.arange(len(cases)), np.ones(len(cases)), 0, 0)])
+    while waiting:
+        rows, weights, outcome, depth = waiting.popleft()
+        counts = np.bincount(labels[rows], weights, n_classes)
+        first_child = len(nodes) + len(waiting) + 1  # nodes are numbered as they join the queue
+        column, threshold, branches = 0, np.nan, []
+        can_split = np.count_nonzero(counts) > 1 and depth < max_depth
+        if can_split and (chosen := choose(columns.take(rows, axis=1), labels[rows], weights)):
+            column, splits = chosen
+            outcomes = columns[column, rows]
+            if not np.isnan(below := splits.below[column]):
+                threshold = _threshold(seen_values[column], below, splits.above[column])
+                outcomes = np.where(np.isnan(outcomes), np.nan, outcomes > threshold)
+            branches = list(_share_out(rows, weights, outcomes))
+            waiting.extend((*branch, depth + 1) for branch in branches)
+        nodes.append((counts, column, threshold, first_child, len(branches), outcome))
+    return Tree(*map(np.array, zip(*nodes, strict=True)))
+
+
+def _threshold(seen_values: np.ndarray, below: float, above: float) -> float:
+    """The largest value in the whole training set that does not pass the middle of the gap."""
+    middle = below / 2 + above / 2
+    if not below <= middle < above:  # neighbouring floats have no middle
+        return below
+    return seen_values[np.searchsorted(seen_values, middle, side="right") - 1]
+
+
+def _share_out(
+    rows: np.ndarray, weights: np.ndarray, outcomes: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Each branch's rows, weights and outcome. A case with a missing cell joins all, in part."""
+    missing = np.isnan(outcomes)
+    known_weight = weights[~missing].sum()
+    for outcome in np.unique(outcomes[~missing]):
+        matches = outcomes == outcome
+        share = weights[matches].sum() / known_weight
+        taken = matches | missing
+        yield rows[taken], np.where(missing, share * weights, weights)[taken], int(outcome)
