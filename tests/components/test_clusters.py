@@ -52,6 +52,11 @@ def test_repeated_rows_and_too_few_of_them(kind, X, n_clusters):
         assert len(set(model.labels_)) == distinct
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_rows_too_close_to_measure_are_one_point(kind):
+    assert seeded(kind, 3).fit([[0], [1e-200], [1]]).n_clusters_ == 2
+
+
 @pytest.mark.parametrize("kind", [KMeans, FuzzyCMeans])
 def test_a_repeated_row_counts_each_time(kind):
     assert kind(1).fit([[0], [0], [0], [4]]).cluster_centers_[0] == pytest.approx([1])

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kancil.checks import whole_number
 
 DISTANCES_AT_ONCE = 2**20
+TINY = 1e-140  # smaller numbers count as 0: their differences vanish when squared
 
 
 class Sample(NamedTuple):
@@ -36,7 +37,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         wanted = whole_number("n_clusters", self.n_clusters, 1)
         rows = validate_data(self, X, dtype=np.float64)
         points, point_of_row, counts = np.unique(
-            rows, axis=0, return_inverse=True, return_counts=True
+            np.where(np.abs(rows) < TINY, 0, rows), axis=0, return_inverse=True, return_counts=True
         )
         self.n_clusters_ = min(wanted, len(points))
         return Sample(rows, points, counts.astype(np.float64), point_of_row.ravel())
