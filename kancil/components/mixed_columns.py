@@ -26,6 +26,8 @@ from kancil.checks import one_of, whole_number
 UNSEEN = -1
 """The code of a category that was not in the training data."""
 
+_CATEGORICAL_DTYPES = ("category", "bool", "boolean")
+
 
 @dataclass
 class Column:
@@ -117,7 +119,8 @@ class MixedColumnsClassifier(ClassifierMixin, BaseEstimator):
         names = list(getattr(self, "feature_names_in_", numbered))
         declared = _positions(self.categorical, names)
         if isinstance(X, pd.DataFrame):
-            declared |= {i for i, dtype in enumerate(X.dtypes) if dtype.name == "category"}
+            kinds = [dtype.name for dtype in X.dtypes]
+            declared |= {i for i, kind in enumerate(kinds) if kind in _CATEGORICAL_DTYPES}
         return [
             Column(name, [] if i in declared or _holds_words(cells[i]) else None)
             for i, name in enumerate(names)
