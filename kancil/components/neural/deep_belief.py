@@ -17,33 +17,27 @@ from kancil.components.neural.propagation import sigmoid
 VISIBLE_UNITS = 64
 MOST_UNITS_A_COLUMN = 12
 BATCH_SIZE = 32
+FAINT_VARIANCE = 0.003  # as a share of the largest; whitening does not blow up fainter directions
 
 
-class DeepBeliefFeatures(TransformerMixin, BaseEstimator):
-    """The top layer of a stack of RBMs, trained without labels for `rbm_updates` batches each.
+class StackedRBMs(TransformerMixin, BaseEstimator):
+    """A stack of RBMs, trained without labels for `rbm_updates` batches each.
 
     An RBM's inputs run from 0 to 1. Each column becomes a thermometer: a few units that fill one
     after another, at its quantiles. In a wide table, such as an image, that is one unit a column.
     """
 
-    def __init__(
-        self,
-        hidden: Any = (64,),
-        rbm_rate: float = 0.2,
-        rbm_updates: int = 500,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden = hidden
-        self.rbm_rate = rbm_rate
-        self.rbm_updates = rbm_updates
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._pretrain(validate_data(self, X, dtype=np.float64))
-        return self
+    hidden: Any
+    rbm_rate: float
+    rbm_updates: int
+    random_state: Any
 
     def transform(self, X: Any) -> np.ndarray:
-        activations = self._visible(patterns.new_rows(self, X))
+        """The top layer's activations."""
+        return self._top_layer(patterns.new_rows(self, X))
+
+    def _top_layer(self, X: np.ndarray) -> np.ndarray:
+        activations = self._visible(X)
         for layer in self.weights_:
             activations = sigmoid(activations @ layer[:-1] + layer[-1], off=0.0)
         return activations
@@ -73,7 +67,45 @@ class DeepBeliefFeatures(TransformerMixin, BaseEstimator):
         return filled.clip(0, 1).reshape(len(X), -1)
 
 
-class DeepBeliefNetwork(ClassifierMixin, DeepBeliefFeatures):
+class DeepBeliefFeatures(StackedRBMs):
+    """The top layer of stacked RBMs, as features.
+
+    An RBM's units overlap so much that a linear agent learns little from them as they are.
+    `whiten` centres and decorrelates them, and makes their squared length 1 on average.
+    """
+
+    def __init__(
+        self,
+        hidden: Any = (64,),
+        rbm_rate: float = 0.2,
+        rbm_updates: int = 500,
+        whiten: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden = hidden
+        self.rbm_rate = rbm_rate
+        self.rbm_updates = rbm_updates
+        self.whiten = whiten
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = validate_data(self, X, dtype=np.float64)
+        self._pretrain(X)
+        top = self._top_layer(X)
+        self.mean_ = top.mean(axis=0)
+        variances, axes = np.linalg.eigh((top - self.mean_).T @ (top - self.mean_) / len(X))
+        self.whitening_ = np.eye(len(axes))
+        if variances[-1] > 1e-20:
+            padded = variances + FAINT_VARIANCE * variances[-1]
+            self.whitening_ = axes / np.sqrt(padded * np.sum(variances / padded)) @ axes.T
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        top = self._top_layer(patterns.new_rows(self, X))
+        return (top - self.mean_) @ self.whitening_ if self.whiten else top
+
+
+class DeepBeliefNetwork(ClassifierMixin, StackedRBMs):
     """Stacked RBMs under an output layer, all then fine-tuned by backpropagation."""
 
     def __init__(
@@ -85,9 +117,12 @@ class DeepBeliefNetwork(ClassifierMixin, DeepBeliefFeatures):
         max_epochs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        super().__init__(hidden, rbm_rate, rbm_updates, random_state)
+        self.hidden = hidden
+        self.rbm_rate = rbm_rate
+        self.rbm_updates = rbm_updates
         self.learning_rate = learning_rate
         self.max_epochs = max_epochs
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
