@@ -26,7 +26,7 @@ from kancil.checks import one_of, whole_number
 UNSEEN = -1
 """The code of a category that was not in the training data."""
 
-_CATEGORICAL_DTYPES = ("category", "bool", "boolean")
+_CATEGORICAL_DTYPES = ("category", "bool", "boolean", "str", "string")
 
 
 @dataclass
@@ -100,6 +100,8 @@ class MixedColumnsClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_training(self, X: Any, y: Any, reset: bool) -> tuple[list[np.ndarray], np.ndarray]:
         """The cells of each column and the labels. Sets or extends `columns_`."""
+        if reset:  # if this fit fails, the old model must not be used on the new columns
+            vars(self).pop("classes_", None)
         cells = self._cells(X, reset)
         y = column_or_1d(y, warn=True)
         check_consistent_length(cells[0], y)

@@ -70,6 +70,21 @@ def test_bad_input_names_cause_and_place(kind):
         kind().fit(TABLE, LABELS).predict(TABLE.iloc[:, ::-1])
 
 
+@each_kind
+def test_a_refused_fit_leaves_the_model_unfitted(kind):
+    model = kind().fit(TABLE, LABELS)
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit([[np.inf]], [0])
+    with pytest.raises(ValueError, match="not fitted"):
+        model.predict([[1]])
+
+
+@each_kind
+def test_a_text_column_that_was_empty_in_training_accepts_words_later(kind):
+    table = pd.DataFrame({"job": pd.array([None, None, None, "farmer"], dtype="string")})
+    assert kind().fit(table[:3], [0, 1, 1]).predict(table[3:]).tolist() == [1]
+
+
 def test_one_case_comes_in_any_form():
     tree = C45().fit(TABLE, LABELS)
     row = TABLE.iloc[0]

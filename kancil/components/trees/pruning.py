@@ -27,7 +27,7 @@ def pruned(tree: Tree, confidence: float) -> Tree:
 
 def _without_orphans(tree: Tree, n_children: np.ndarray) -> Tree:
     kept = np.arange(len(n_children)) == 0
-    for node in np.flatnonzero(n_children):
+    for node in np.flatnonzero(n_children).tolist():
         kept[tree.children(node)] = kept[node]
     return Tree(
         counts=tree.counts[kept],
