@@ -5,6 +5,7 @@ from kancil.agents.deep import A2C, DQN, PPO
 from kancil.agents.engine.loop import Step
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.features import Bins, FeatureObservation, Tiles
+from kancil.agents.fitted import Clone, FittedQ
 from kancil.agents.learner import Learner
 from kancil.agents.planners import GPI, PolicyIteration, ValueIteration
 from kancil.agents.registry import load, make
@@ -25,11 +26,13 @@ __all__ = [
     "ActorCritic",
     "Agent",
     "Bins",
+    "Clone",
     "Decay",
     "DoubleQLearning",
     "DynaQ",
     "ExpectedSarsa",
     "FeatureObservation",
+    "FittedQ",
     "Learner",
     "ModelBased",
     "MonteCarlo",

@@ -16,6 +16,10 @@ from kancil.files import FilePath
 AGENTS: dict[str, type["Agent"]] = {}
 
 
+def _is_record(value: Any) -> bool:
+    return is_dataclass(type(value)) and not isinstance(value, Agent)
+
+
 @dataclass(eq=False, repr=False)
 class Agent:
     """An agent for one environment. A subclass's annotated attributes are its settings.
@@ -69,9 +73,16 @@ class Agent:
         """The keyword arguments that build this agent again."""
         values: dict[str, Any] = {name: getattr(self, name) for name in self.setting_names()}
         return {
-            name: asdict(value) if is_dataclass(type(value)) else value
-            for name, value in values.items()
+            name: asdict(value) if _is_record(value) else value for name, value in values.items()
         }
+
+    def saved_settings(self) -> dict[str, Any]:
+        return self.settings
+
+    @property
+    def label(self) -> str:
+        """The agent's name in tables and legends."""
+        return self.name
 
     def learn(self, steps: int) -> Self:
         """Learn from this many more steps. A second call carries on where the first stopped."""

@@ -8,6 +8,7 @@ import gymnasium as gym
 from kancil.agents.base import AGENTS, Agent
 from kancil.agents.saving import DAMAGE, describe_spaces, read_agent
 from kancil.checks import one_of
+from kancil.components import COMPONENTS
 from kancil.files import FilePath
 from kancil.planning.env_model import env_name
 
@@ -29,7 +30,16 @@ def agent_list(agents: Any) -> list[Any]:
 
 
 def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
-    """Build an agent from its command-line name, such as "q-learning"."""
+    """Build an agent from its command-line name, such as "q-learning".
+
+    After a colon comes the component that it is made of, as in "fitted-q:knn". A component's name
+    alone stands for the policy that it clones.
+    """
+    if isinstance(name, str) and name not in AGENTS:
+        agent, colon, component = name.partition(":")
+        if not colon:
+            agent, component = "clone", one_of("agent", name, [*AGENTS, *COMPONENTS])
+        name, settings = agent, settings | {"model": component}
     return _accepting(agent_class(name), settings)(env, **settings)
 
 

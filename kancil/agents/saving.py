@@ -31,7 +31,7 @@ def write_agent(agent: "Agent", path: FilePath, overwrite: bool) -> None:
         "format": FORMAT,
         "version": VERSION,
         "agent": agent.name,
-        "settings": agent.settings,
+        "settings": agent.saved_settings(),
         "environment": env_name(agent.env),
         "spaces": describe_spaces(agent.env),
         "state": {key: value for key, value in state.items() if key not in arrays},

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from kancil.agents.base import Agent
 from kancil.agents.engine.loop import Step
 from kancil.agents.learner import Learner
 from kancil.agents.spaces import as_rows, is_batch
+from kancil.agents.stepping import SteppingAgent
 from kancil.planning.env_model import exact_model
 
 
@@ -24,7 +24,7 @@ class Wanderer(Learner, abstract=True):
         return np.nan
 
 
-class Random(Agent):
+class Random(SteppingAgent):
     """Picks any legal action, even when asked to be deterministic: the floor for other agents."""
 
     def __post_init__(self) -> None:
@@ -39,9 +39,6 @@ class Random(Agent):
         # Copies, so that the environment's own space keeps its random stream.
         self._actions = _seeded(self.env.action_space, self._rng)
         self._predictions = _seeded(self.env.action_space, self._predict_rng)
-        self._info: dict[str, Any] | None = None  # None between episodes
-        self._is_seeded = False
-        self._episode_return, self._episode_length = 0.0, 0
 
     def predict(
         self,
@@ -86,23 +83,15 @@ class Random(Agent):
             finally:
                 self.steps = self._wanderer.steps
         else:
-            for _ in range(steps):
-                self._step()
+            super()._learn(steps)
 
-    def _step(self) -> None:
-        if self._info is None:
-            seed = None if self._is_seeded else int(self._rng.integers(2**32))
-            self._info, self._is_seeded = self.env.reset(seed=seed)[1], True
-            self._episode_return, self._episode_length = 0.0, 0
-        mask = self._info.get("action_mask") if isinstance(self._actions, Discrete) else None
-        action = self._actions.sample(None if mask is None else np.not_equal(mask, 0).view(np.int8))
-        _, reward, terminated, truncated, self._info = self.env.step(action)
-        self.steps += 1
-        self._episode_return += float(reward)
-        self._episode_length += 1
-        if terminated or truncated:
-            self.episodes.extend([(self._episode_return, self._episode_length, self.steps)])
-            self._info = None
+    def _perceive(self, observation: Any, mask: Any) -> tuple[Any]:
+        is_masked = mask is not None and isinstance(self._actions, Discrete)
+        return (np.not_equal(mask, 0).view(np.int8) if is_masked else None,)
+
+    def _choose(self, row: tuple[Any]) -> Any:
+        action = self._actions.sample(*row)
+        return int(action) - self.first_action if isinstance(self._actions, Discrete) else action
 
     def _batch_size(self, observation: Any) -> int | None:
         space = self.env.observation_space

@@ -42,7 +42,9 @@ def train(
     if not as_json:
         saved = f" Saved to {save}." if save else ""
         print(
-            f"{learner.name} on {env}, gamma {learner.gamma:g}: "
+            f"{learner.label} on {env}, gamma {learner.gamma:g}: "
             f"{learner.steps:,} steps, {len(learner.episodes):,} episodes.{saved}"
         )
+        if isinstance(learner, agents.Clone) and (rules := learner.rules()):
+            print("", *rules, "", sep="\n")
     print_score(evaluation.score(learner, environment), as_json)

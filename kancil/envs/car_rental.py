@@ -63,6 +63,7 @@ class CarRentalEnv(TabularEnv):
         self.rent = number("rent", rent, 0)
         self.move_cost = number("move_cost", move_cost, 0)
         days = None if time_limit in (None, "none") else whole_number("time_limit", time_limit, 1)
+        self.state_parts = dict.fromkeys(("first", "second"), self.max_cars + 1)
         super().__init__(self._build_model(days), render_mode)
 
     def _build_model(self, time_limit: int | None) -> MDP:

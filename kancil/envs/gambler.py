@@ -40,6 +40,7 @@ class GamblerEnv(TabularEnv):
         self.goal = whole_number("goal", goal, 2, MAX_GOAL)
         if capital is not None:
             capital = whole_number("capital", capital, 1, self.goal - 1)
+        self.state_parts = {"capital": self.goal + 1}
         super().__init__(_build_model(self.heads, self.goal, capital), render_mode)
 
 

@@ -15,6 +15,8 @@ class TabularEnv(gym.Env):
 
     A subclass builds the table and may override `observe` and `render`. One that overrides `step`
     or `reset` is no longer described by its table, so it is stepped for real and sampled.
+    It may also name the `state_parts` packed into a state number (with their sizes, slowest first)
+    and give `action_names`, for policies that print as rules.
     """
 
     metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012

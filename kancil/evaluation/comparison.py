@@ -160,10 +160,10 @@ def _entrants(
     entrants = {}
     for entry in agent_list(agents):
         agent = make(entry, env, gamma=gamma, **settings)
-        if agent.name in entrants:
-            raise ValueError(f"The agent {agent.name} is named twice.")
+        if agent.label in entrants:
+            raise ValueError(f"The agent {agent.label} is named twice.")
         chosen = {key: value for key, value in agent.settings.items() if key != "seed"}
-        entrants[agent.name] = type(agent), chosen
+        entrants[agent.label] = type(agent), chosen
     return entrants
 
 

@@ -155,11 +155,11 @@ class Lesson:
         else:
             boards = [pupil.board(walking=self.mode == REPLAY) for pupil in self.pupils]
         x_label = " or ".join(sorted({pupil.unit for pupil in self.pupils})).capitalize()
-        returns = {pupil.agent.name: pupil.online_returns() for pupil in self.pupils}
+        returns = {pupil.agent.label: pupil.online_returns() for pupil in self.pupils}
         online = Curve("Return while learning", "Steps", returns, self.scorer.best_return)
         greedy = None
         if self.scorer.model:
-            values: Any = {p.agent.name: tuple(np.array(p.history).T) for p in self.pupils}
+            values: Any = {p.agent.label: tuple(np.array(p.history).T) for p in self.pupils}
             greedy = Curve("Value of the greedy policy", x_label, values, self.scorer.optimum)
         settings = {
             name: f"{value:g}" if isinstance(value, int | float) else "decays"

@@ -13,6 +13,7 @@ from kancil.envs import MazeEnv
 from kancil.evaluation import Score, Scorer
 from kancil.evaluation.policies import greedy_action, tabulate
 from kancil.planning import MDP, Sweep
+from kancil.planning.env_model import observations
 from kancil.rendering.maze import Overlays, best_actions
 from kancil.viewer import captions
 from kancil.viewer.snapshot import Board
@@ -75,7 +76,7 @@ class Pupil:
         return groups[:, -1, 2].copy(), groups[:, :, 0].mean(axis=1)
 
     def board(self, walking: bool) -> Board:
-        title = f"{self.agent.name}: {self.count:,} {self.unit}"
+        title = f"{self.agent.label}: {self.count:,} {self.unit}"
         verdict, overlays = captions.describe_score(self.score), self._overlays()
         if walking:
             walker = self.walker
@@ -116,8 +117,12 @@ class Pupil:
     def _q(self) -> np.ndarray | None:
         if isinstance(self.agent, Learner) and not self.agent.estimates.by_state:
             return None
-        q = getattr(self.agent, "q", None)
-        return None if q is None else q.copy()
+        mdp, agent = self.scorer.model, self.agent
+        if hasattr(agent, "q"):
+            return agent.q.copy()
+        if mdp and hasattr(agent, "action_values"):
+            return agent.action_values(np.array(list(observations(agent.env, range(mdp.n_states)))))
+        return None
 
     def _values_and_arrows(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.array(getattr(self.agent, "state_values", q.max(axis=1))), best_actions(q)

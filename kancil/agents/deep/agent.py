@@ -5,30 +5,18 @@ Its own `learn` cannot stop inside a rollout, and stretches its schedules over e
 
 from dataclasses import field
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
 from kancil import interrupts
-from kancil.agents.base import Agent
 from kancil.agents.deep.actions import Actions
-from kancil.agents.engine.env_world import EnvWorld
 from kancil.agents.spaces import as_rows, bounds, leaves
+from kancil.agents.stepping import SteppingAgent, Transition
 from kancil.checks import number, one_of, whole_number
 
 ROWS_AT_ONCE = 256
-
-
-class Transition(NamedTuple):
-    """One step; or, with an array in each field, a rollout."""
-
-    row: Any
-    action: Any
-    reward: Any
-    next_row: Any
-    terminated: Any
-    truncated: Any
 
 
 def backend() -> ModuleType:
@@ -42,7 +30,7 @@ def backend() -> ModuleType:
     return module
 
 
-class DeepAgent(Agent, abstract=True):
+class DeepAgent(SteppingAgent, abstract=True):
     """Updates `sb3`, the Stable-Baselines3 model, after every `rollout` steps."""
 
     learning_rate: float = 2e-3
@@ -67,8 +55,6 @@ class DeepAgent(Agent, abstract=True):
             except (AssertionError, TypeError) as error:
                 raise ValueError(f"{self.name} cannot use these options: {error}") from error
         self._recent: list[Transition] = []
-        self._world: EnvWorld | None = None
-        self._row: Any = None  # what the agent sees; None between episodes
         self._updates = 0
         self._remembered: dict[bytes, np.ndarray] = {}  # preferences, until the next update
 
@@ -112,39 +98,21 @@ class DeepAgent(Agent, abstract=True):
         return int((cumulative > self._rng.random() * cumulative[-1]).argmax())
 
     def _learn(self, steps: int) -> None:
-        world = self._world
-        if world is None or world.was_disturbed():
-            world = self._enter_world()
-        self._world = None  # after an error, the episode cannot be resumed
         with backend().one_thread():
-            for _ in range(steps):
-                self._step(world)
-                if len(self._recent) >= self.rollout:
-                    self._finish_rollout()
-        world.leave()
-        self._world = world
+            super()._learn(steps)
 
-    def _enter_world(self) -> EnvWorld:
-        self._row = None
+    def _env_to_step(self) -> gym.Env:
         if self._recent:
             self._recent[-1] = self._recent[-1]._replace(truncated=True)
-        env = gym.wrappers.TransformAction(self.env, self._actions.decode, self._actions.flat)
-        return EnvWorld(env, self._perceive, seed=int(self._rng.integers(2**32)))
+        return gym.wrappers.TransformAction(self.env, self._actions.decode, self._actions.flat)
 
-    def _perceive(self, observation: Any, _mask: Any) -> Any:
+    def _perceive(self, observation: Any, mask: Any) -> Any:
         return as_rows(self.env.observation_space, observation)[0].astype(np.float32)
 
-    def _step(self, world: EnvWorld) -> None:
-        if self._row is None:
-            self._row, self._return, self._length = world.begin_episode(), 0.0, 0
-        action = self._choose(self._row)
-        next_row, reward, terminated, truncated = world.take_action(self._row, action, 0)
-        self._recent.append(Transition(self._row, action, reward, next_row, terminated, truncated))
-        self.steps += 1
-        self._row, self._return, self._length = next_row, self._return + reward, self._length + 1
-        if terminated or truncated:
-            self.episodes.extend([(self._return, self._length, self.steps)])
-            self._row = None
+    def _observe(self, transition: Transition) -> None:
+        self._recent.append(transition)
+        if len(self._recent) >= self.rollout:
+            self._finish_rollout()
 
     def _finish_rollout(self) -> None:
         with interrupts.postponed(), backend().drawing_from(self._rng):

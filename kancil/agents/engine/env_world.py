@@ -13,7 +13,7 @@ from kancil.planning.env_model import layers
 class EnvWorld:
     """Steps `env`. `perceive` turns an observation and its action mask, if any, into a state."""
 
-    def __init__(self, env: Any, perceive: Callable[[Any, Any], int], seed: int) -> None:
+    def __init__(self, env: Any, perceive: Callable[[Any, Any], Any], seed: int) -> None:
         self.env, self.perceive = env, perceive
         self._seed: int | None = seed
         actions = env.action_space
@@ -22,14 +22,14 @@ class EnvWorld:
         self._obeys_mask = not hasattr(env.unwrapped, "P")
         self._as_left: list[Any] | None = None
 
-    def begin_episode(self) -> int:
+    def begin_episode(self) -> Any:
         observation, info = self.env.reset(seed=self._seed)
         self._seed = None
         return self.perceive(observation, self._mask(info))
 
-    def take_action(self, state: int, action: int, _: int) -> tuple[int, float, bool, bool]:
+    def take_action(self, state: Any, action: Any, _: int) -> tuple[Any, float, bool, bool]:
         observation, reward, terminated, truncated, info = self.env.step(
-            action + self._first_action
+            action + self._first_action if self._first_action else action
         )
         if not math.isfinite(reward):
             raise ValueError(f"The environment gave the reward {reward} for action {action}.")

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from kancil.agents.estimators import estimator_for
 from kancil.agents.features.base import Overlapping, Partition
 from kancil.agents.features.grids import Binning, Bins, TileCoding, Tiles, with_ranges
 from kancil.agents.features.numbering import number_states
 from kancil.agents.features.warm_up import warm_up
 from kancil.agents.spaces import count_observations
 from kancil.checks import one_of
+from kancil.components import COMPONENTS, names_for
 from kancil.planning import MDP
 
 GRIDS: dict[str, Any] = {"bins": Bins, "tiles": Tiles}
@@ -30,7 +32,9 @@ def make_features(
         features = "tiles" if may_overlap else "bins"
     if isinstance(features, str):
         features = {"kind": features}
-    if isinstance(features, dict) and "estimator" not in features:
+    kind = features.get("kind") if isinstance(features, dict) else None
+    if isinstance(features, dict) and kind not in ("estimator", *COMPONENTS):
+        one_of("kind of features", kind, [*GRIDS, *names_for("features")])
         features = _from_fields(**features)
     if isinstance(features, Bins | Tiles):
         ranged = with_ranges(features, space, lambda: warm_up(env, rng))
@@ -38,13 +42,13 @@ def make_features(
 
     from kancil.agents.features.estimators import Clusters, Transformed, fit_estimator
 
-    if not isinstance(features, dict):
-        features = fit_estimator(features, warm_up(env, rng), rng)
+    if kind != "estimator":  # otherwise it comes fitted, from a saved agent
+        features = fit_estimator(estimator_for(features, "features", rng), warm_up(env, rng))
     return (Clusters if features["method"] == "predict" else Transformed)(features, space)
 
 
-def _from_fields(kind: str = "", **settings: Any) -> Any:
-    grid = GRIDS[one_of("kind of features", kind, GRIDS)]
+def _from_fields(kind: str, **settings: Any) -> Any:
+    grid = GRIDS[kind]
     for name in settings:
         one_of(f"setting of {kind}", name, [each.name for each in fields(grid) if each.init])
     return grid(**settings)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from scipy import sparse
-from sklearn.base import clone, is_clusterer
+from sklearn.base import is_clusterer
 from sklearn.neighbors import KNeighborsClassifier
 
 from kancil.agents.features.base import Overlapping, Partition
@@ -15,20 +15,8 @@ from kancil.agents.spaces import as_rows, row_reader
 REMEMBERED = 2**14
 
 
-def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
-    """An unfitted copy, in which every `random_state` that was left open is drawn from `rng`."""
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
-        raise ValueError(f"{estimator!r} is not a scikit-learn estimator.")
-    estimator = clone(estimator)
-    for name, value in estimator.get_params().items():
-        if name.endswith("random_state") and value is None:
-            estimator.set_params(**{name: int(rng.integers(2**31))})
-    return estimator
-
-
-def fit_estimator(estimator: Any, samples: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-    """Fit a copy on standardised observations, and describe the features that result."""
-    estimator = seeded_clone(estimator, rng)
+def fit_estimator(estimator: Any, samples: np.ndarray) -> dict[str, Any]:
+    """Fit on standardised observations, and describe the features that result."""
     mean, spread = samples.mean(axis=0), np.where(samples.std(axis=0) > 0, samples.std(axis=0), 1)
     scaled = (samples - mean) / spread
     fitted = {"kind": "estimator", "mean": mean.tolist(), "spread": spread.tolist()}

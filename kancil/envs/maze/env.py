@@ -77,6 +77,8 @@ class MazeEnv(TabularEnv):
         if not isinstance(maze, Maze):
             maze = read_maze(maze)
         self.maze = replace(maze, **changes) if changes else maze
+        self.state_parts = dict(zip(("row", "column"), self.maze.shape, strict=True))
+        self.action_names = ("North", "East", "South", "West")
         super().__init__(build_model(self.maze), render_mode)
         if observation == "coordinates":
             self.observation_space = gym.spaces.MultiDiscrete(list(self.maze.shape))
