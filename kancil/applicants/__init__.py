@@ -1,0 +1,1 @@
+"""An office's table of applicants: reading it, recommending, and the report."""
