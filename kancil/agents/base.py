@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import KW_ONLY, asdict, dataclass, fields, is_dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import gymnasium as gym
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from kancil.agents.episodes import EpisodeLog
 from kancil.agents.saving import write_agent
 from kancil.agents.spaces import is_batch
-from kancil.checks import number, whole_number
+from kancil.checks import whole_number
 from kancil.files import FilePath
+from kancil.planning.env_model import gamma_for
 
 AGENTS: dict[str, type["Agent"]] = {}
 
@@ -29,7 +30,7 @@ class Agent:
 
     env: gym.Env
     _: KW_ONLY
-    gamma: float = 0.99
+    gamma: float = cast(float, None)  # by default 0.99, or the environment's own
     seed: int | None = None
 
     name: ClassVar[str]
@@ -51,7 +52,7 @@ class Agent:
     def __post_init__(self) -> None:
         if not isinstance(self.env, gym.Env):
             raise ValueError(f"An agent needs one environment, from gym.make, not {self.env!r}.")
-        self.gamma = number("gamma", self.gamma, 0, 1)
+        self.gamma = gamma_for(self.env, self.gamma)
         if self.seed is not None:
             self.seed = whole_number("seed", self.seed)
         self._check_actions()

@@ -12,7 +12,7 @@ def compare(
     agents: Annotated[str, Option(help="Names, with commas between.")] = "q-learning,sarsa",
     seeds: Annotated[int, Option(help="How many runs of each agent.")] = 30,
     steps: options.Steps = 100_000,
-    gamma: options.Gamma = 0.99,
+    gamma: options.Gamma = None,
     settings: options.Settings = None,
     env_args: options.EnvArgs = None,
     checkpoints: Annotated[int, Option(help="How often each run is scored.")] = 20,
@@ -36,6 +36,7 @@ def compare(
         overwrite=overwrite,
         progress=True,
     )
+    gamma = comparison.settings["gamma"]
     kind = "exact" if comparison.results.exact.all() else "sampled, not exact"
     print(f"{env} after {steps:,} steps: the greedy policy's value at gamma {gamma:g} ({kind})\n")
     rows = [

@@ -18,7 +18,7 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of the agent: alpha=0.5."),
 ]
-Gamma = Annotated[float, Option(help="The discount, from 0 to 1.")]
+Gamma = Annotated[float | None, Option(help="The discount.  [default: 0.99, or the task's own]")]
 Steps = Annotated[int, Option(help="How many steps to learn from.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that already exist.")]

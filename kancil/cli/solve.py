@@ -17,7 +17,7 @@ COMPASS = "↑→↓←"
 
 def solve(
     env: options.Env,
-    gamma: options.Gamma = 0.99,
+    gamma: options.Gamma = None,
     tolerance: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
     env_args: options.EnvArgs = None,
     as_json: options.Json = False,
@@ -28,8 +28,10 @@ def solve(
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
+    from kancil.planning.env_model import gamma_for
 
     environment = options.open_env(env, env_args)
+    gamma = gamma_for(environment, gamma)
     mdp = planning.MDP.from_env(environment)
     grid = _grid_of(environment.unwrapped)
     if png:

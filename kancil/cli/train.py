@@ -12,7 +12,7 @@ def train(
     env: options.Env,
     agent: Annotated[str | None, Option(help="See `kancil list`.  [default: q-learning]")] = None,
     steps: options.Steps = 100_000,
-    gamma: Annotated[float | None, Option(help="The discount.  [default: 0.99]")] = None,
+    gamma: options.Gamma = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run.  [default: 0]")] = None,
     settings: options.Settings = None,
     env_args: options.EnvArgs = None,

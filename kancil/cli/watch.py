@@ -17,7 +17,7 @@ def watch(
         ),
     ] = None,
     load: Annotated[Path | None, Option(help="Replay this saved agent.")] = None,
-    gamma: Annotated[float | None, Option(help="The discount.  [default: 0.99]")] = None,
+    gamma: options.Gamma = None,
     seed: Annotated[int, Option(help="The same seed repeats a run.")] = 0,
     settings: options.Settings = None,
     env_args: options.EnvArgs = None,

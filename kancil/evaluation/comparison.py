@@ -22,7 +22,7 @@ from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.runs import Run, perform_all
 from kancil.evaluation.scoring import Scorer
 from kancil.files import FilePath, atomic_path, check_writable
-from kancil.planning.env_model import env_name, layers, time_limit
+from kancil.planning.env_model import env_name, gamma_for, layers, time_limit
 
 FORMAT_VERSION = 1
 FILES = ("results.csv", "summary.csv", "settings.json", "curves.png")
@@ -83,7 +83,7 @@ def compare(
     *,
     seeds: int | Sequence[int] = 30,
     steps: int = 100_000,
-    gamma: float = 0.99,
+    gamma: float | None = None,
     settings: Mapping[str, Any] | None = None,
     checkpoints: int = 20,
     workers: int | None = None,
@@ -106,6 +106,7 @@ def compare(
     count = min(whole_number("checkpoints", checkpoints, 1), steps)
     marks = [steps * (index + 1) // count for index in range(count)]
     workers = None if workers is None else whole_number("workers", workers, 1)
+    gamma = gamma_for(env, gamma)
     entrants = _entrants(agents, env, gamma, dict(settings or {}))
     if out is not None:
         _check_folder(out, overwrite)

@@ -9,11 +9,11 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import planning
-from kancil.checks import number, whole_number
+from kancil.checks import whole_number
 from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.policies import tabulate
 from kancil.evaluation.sampling import play_episodes
-from kancil.planning.env_model import exact_model
+from kancil.planning.env_model import exact_model, gamma_for
 
 # Backward induction over a time limit may visit this many outcomes.
 MOST_INDUCTION_WORK = 100_000_000
@@ -62,17 +62,17 @@ def score(
     """Score anything with `predict`, or a policy array: exactly if `env` has a faithful model.
 
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
-    `gamma` defaults to the agent's own, or to 0.99.
+    `gamma` defaults to the agent's own, or else to the environment's.
     """
-    gamma = getattr(agent, "gamma", 0.99) if gamma is None else gamma
+    gamma = getattr(agent, "gamma", None) if gamma is None else gamma
     return Scorer(env, gamma)(agent, episodes=episodes, max_steps=max_steps, seed=seed)
 
 
 class Scorer:
     """Solves an environment once, and then scores any number of agents on it."""
 
-    def __init__(self, env: gym.Env, gamma: float) -> None:
-        self.env, self.gamma = env, number("gamma", gamma, 0, 1)
+    def __init__(self, env: gym.Env, gamma: float | None = None) -> None:
+        self.env, self.gamma = env, gamma_for(env, gamma)
         self.model = exact_model(env)
         self.optimum: float | None = None
         self._latest: tuple[np.ndarray, Score] | None = None

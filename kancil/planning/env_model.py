@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from kancil.checks import number
 from kancil.planning.mdp import MDP
 from kancil.planning.outcomes import Outcomes
 from kancil.planning.probe import find_fixed_start, find_mismatch
@@ -79,6 +80,13 @@ def time_limit(env: gym.Env) -> int | None:
     limits = [vars(layer).get("_max_episode_steps") for layer in layers(env)]
     limits.append(getattr(getattr(env.unwrapped, "mdp", None), "time_limit", None))
     return min((limit for limit in limits if limit), default=None)
+
+
+def gamma_for(env: gym.Env, gamma: float | None) -> float:
+    """`gamma`, checked. If None: 0.99, or the `default_gamma` of a task that has its own."""
+    if gamma is None:
+        gamma = getattr(env.unwrapped, "default_gamma", 0.99)
+    return number("gamma", gamma, 0, 1)
 
 
 def env_name(env: gym.Env) -> str:

@@ -38,7 +38,7 @@ class Lesson:
     Args:
         env: an environment, a Gymnasium id, a built-in maze or a maze file.
         agents: names, classes, or trained agents, which are copied and start by replaying.
-        gamma: a trained agent's own, or 0.99, unless given.
+        gamma: a trained agent's own, or the environment's default, unless given.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Lesson:
             raise ValueError(f"At most {MOST_AGENTS} agents fit side by side.")
         trained = [entry for entry in self._entries if isinstance(entry, Agent)]
         self.scorer = Scorer(
-            env, (trained[0].gamma if trained else 0.99) if gamma is None else gamma
+            env, (trained[0].gamma if trained else None) if gamma is None else gamma
         )
         self.message, self.mode = "", REPLAY if trained else LEARN
         self.player: Player | None = None
