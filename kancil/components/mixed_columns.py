@@ -45,7 +45,7 @@ class Column:
     def add_categories(self, cells: np.ndarray) -> None:
         """New categories go last, so that the old ones keep their codes."""
         if self.categories is not None:
-            new = set(map(_category, cells)) - {None, *self.categories}
+            new: set[Any] = set(map(_category, cells)) - {None, *self.categories}
             self.categories += sorted(new, key=lambda each: (isinstance(each, str), each))
 
     def encode(self, cells: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ class MixedColumnsClassifier(ClassifierMixin, BaseEstimator):
     def _read_training(self, X: Any, y: Any, reset: bool) -> tuple[list[np.ndarray], np.ndarray]:
         """The cells of each column and the labels. Sets or extends `columns_`."""
         if reset:  # if this fit fails, the old model must not be used on the new columns
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
         cells = self._cells(X, reset)
         y = column_or_1d(y, warn=True)
         check_consistent_length(cells[0], y)
