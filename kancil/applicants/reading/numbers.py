@@ -1,0 +1,150 @@
+"""Numbers as people type them: 3,15 and 3.15, Rp1.500.000,-, 2,5 juta, 85%."""
+
+import math
+import re
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kancil.applicants.reading.table import Table
+from kancil.applicants.reading.text import key, single_spaced
+
+Span = tuple[float, float]
+"""The smallest and the largest size among a column's numbers, zero aside."""
+
+_EXPONENTS = {"": 0, "%": -2, "rb": 3, "ribu": 3, "jt": 6, "juta": 6}
+_NUMBER = re.compile(
+    r"'?(?P<sign>[-+]?) ?(?P<rupiah>rp\.?|idr)? ?(?P<late_sign>-?)(?P<digits>[.,]?\d[\d., ]*?)"
+    r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:[.,]-+)? ?(?P<unit>%|rb|ribu|jt|juta)?",
+    re.ASCII,
+)
+_PLAIN = re.compile(r"\d*[.,]?\d+")
+_GROUPED = re.compile(r"([1-9]\d{0,2}([., ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_BAND = re.compile(
+    r"([<>≤≥]|kurang|lebih|dibawah|diatas|under|over|below|above).*\d.*"
+    r"|(rp\.?)?\d[\d.,]*[a-z]*(-|–|s/d|s\.?d\.?|sampai|to)(rp\.?)?\d[\d.,]*[a-z]*"
+    r"|.*\d[a-z]*(\+|keatas|kebawah|lebih)"
+)
+_FEW_VALUES = 12
+
+
+class _Reading(NamedTuple):
+    """`value` takes a lone point or comma as decimal. Some could also mark thousands."""
+
+    value: float
+    is_ambiguous: bool = False
+    is_percent: bool = False
+
+
+def _read(text: str) -> _Reading | None:
+    match = _NUMBER.fullmatch(single_spaced(text).lower().replace("−", "-"))
+    if not match:
+        return None
+    digits, unit = match["digits"], match["unit"] or ""
+    plain, grouped = _PLAIN.fullmatch(digits), _GROUPED.fullmatch(digits)
+    is_whole_rupiah = match["rupiah"] and not unit
+    if grouped and (is_whole_rupiah or not plain):
+        plain, digits = None, f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    elif not plain:
+        return None
+    exponent = int(match["exponent"] or 0) + _EXPONENTS[unit]
+    value = float(f"{match['sign'] or match['late_sign']}{digits.replace(',', '.')}e{exponent}")
+    is_ambiguous = bool(plain and grouped and not match["exponent"])
+    return _Reading(value, is_ambiguous, unit == "%") if math.isfinite(value) else None
+
+
+def is_number(text: str) -> bool:
+    return _read(text) is not None
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether a column is numbers, perhaps with mistakes, rather than words or bands."""
+    numbers, words, has_bands = [], [], False
+    for text, count in cells.value_counts(sort=False).items():
+        if is_number(text):
+            numbers.append(count)
+        elif word := key(text):
+            words.append(count)
+            has_bands = has_bands or bool(_BAND.fullmatch(word))
+    if len(numbers) > max(_FEW_VALUES, len(words)):
+        return True
+    return not has_bands and sum(numbers) >= max(1, sum(words))
+
+
+def span_of(values: pd.Series | np.ndarray) -> Span | None:
+    sizes = np.abs(np.asarray(values))
+    sizes = sizes[sizes > 0]
+    return (float(sizes.min()), float(sizes.max())) if len(sizes) else None
+
+
+def read_numbers(table: Table, column: str, known: Span | None = None) -> pd.Series:
+    """A column as floats, with NaN for blanks. `known` is the same column's span in the history."""
+    cells = table.cells[column]
+    values = pd.Series(np.nan, index=cells.index, name=column)
+    if table.native is not None:  # a typed 1.234 is never in doubt
+        values[:] = [cell if _is_typed_number(cell) else np.nan for cell in table.native[column]]
+    untyped = cells[values.isna()]
+    codes, distinct = pd.factorize(untyped)
+    readings = np.empty((len(distinct), len(_Reading._fields)))
+    for code, text in enumerate(distinct):
+        reading = _read(text)
+        if reading is None and key(text):
+            advice = "" if known else " If the column holds categories, name it as categorical."
+            cause = f"is not a number. Correct it or leave the cell blank.{advice}"
+            raise table.error(untyped.index[(codes == code).argmax()], column, cause)
+        readings[code] = reading or _Reading(np.nan)
+    values.loc[untyped.index] = readings[codes, 0]
+    ambiguous = untyped.index[readings[codes, 1] == 1]
+    percentages = untyped.index[readings[codes, 2] == 1]
+    if len(ambiguous):
+        sure = span_of(np.append(values.drop(ambiguous), known or ()))
+        values.loc[ambiguous] = _settle(table, column, values.loc[ambiguous], sure)
+    if len(percentages) and (bare := values.drop(percentages).abs() > 1).any():
+        raise table.error(bare.idxmax(), column, "has no % sign, but others in its column do.")
+    if known:
+        _check_scale(table, column, values, known)
+    return values
+
+
+def _is_typed_number(cell: object) -> bool:
+    return isinstance(cell, float | Real) and not isinstance(cell, bool) and math.isfinite(cell)
+
+
+def _decades_outside(values: pd.Series, span: Span) -> pd.Series:
+    sizes = values.abs()
+    return (np.log10(sizes) - np.log10(sizes.clip(*span))).abs()
+
+
+def _settle(table: Table, column: str, small: pd.Series, sure: Span | None) -> pd.Series:
+    """Read every 1.234 in a column one way: the way that is ten times nearer its other numbers.
+
+    Their size decides and their punctuation does not, because one column can mix 3,15 and 3.15.
+    """
+    large = (small * 1000).round(6)
+    if sure:
+        lead = _decades_outside(large, sure) - _decades_outside(small, sure)
+        if lead.max() >= 1 and lead.min() > -1:
+            return small
+        if lead.min() <= -1 and lead.max() < 1:
+            return large
+    line = small.index[0]
+    raise table.error(
+        line,
+        column,
+        f"could be {small[line]:g} with decimals or {large[line]:g}, and the rest of the column "
+        f"does not say which. Write it as {small[line]:.4f} or as {large[line]:g}.",
+    )
+
+
+def _check_scale(table: Table, column: str, values: pd.Series, known: Span) -> None:
+    """Refuse a column in other units than the history's, such as millions against rupiah."""
+    decades = _decades_outside(values[values.abs() > 0], known)
+    if len(decades) and decades.median() > math.log10(50):
+        raise table.error(
+            decades.idxmax(),
+            column,
+            f"is on another scale than the history, which runs from {known[0]:,.12g} to "
+            f"{known[1]:,.12g}. Use the same units in both files.",
+        )
