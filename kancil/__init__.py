@@ -18,6 +18,7 @@ gymnasium.register(
 )
 gymnasium.register("kancil/Gambler-v0", "kancil.envs.gambler:GamblerEnv")
 gymnasium.register("kancil/CarRental-v0", "kancil.envs.car_rental:CarRentalEnv")
+gymnasium.register("kancil/Beasiswa-v0", "kancil.envs.beasiswa:BeasiswaEnv")
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation"}
 

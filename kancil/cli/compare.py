@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from kancil.cli import options
-from kancil.cli.printing import figure, print_table
+from kancil.cli.printing import figure, print_references, print_table
 
 
 def compare(
@@ -52,5 +52,6 @@ def compare(
         for row in comparison.summary.itertuples()
     ]
     print_table(["Agent", "Seeds", "Value", "95% interval", "Optimum", "Gap", "Never ends"], rows)
+    print_references(comparison.references)
     if out:
         print(f"\nThe tables, the settings and curves.png are in {out}")

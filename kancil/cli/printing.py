@@ -60,8 +60,17 @@ def print_score(score: "Score", as_json: bool = False) -> None:
         lines["Wrong states"] = f"{count} ({named}{more})" if count else "none"
     for label, text in lines.items():
         print(f"{label + ':':16}{text}")
+    print_references(score.references)
+    for note in score.notes:
+        print(note)
     if score.never_ends:
         print("Never ends: with this policy an episode may go on until a limit cuts it off.")
+
+
+def print_references(references: dict[str, float]) -> None:
+    if references:
+        levels = ", ".join(f"{name} {figure(level)}" for name, level in references.items())
+        print(f"{'References:':16}{levels} (these see every outcome; no optimum is known)")
 
 
 def _plain(value: Any) -> Any:

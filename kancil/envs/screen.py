@@ -12,7 +12,7 @@ class Screen:
     def __init__(self, title: str, size: tuple[int, int], fps: float) -> None:
         if not has_display():
             raise ValueError(
-                'There is no display to open a window on. Use render_mode="rgb_array" or "ansi".'
+                'There is no display to open a window on. Use render_mode="rgb_array" instead.'
             )
         self.window = Window(title, size)
         self._fps = fps

@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -37,11 +37,13 @@ class Comparison:
         results: a row for each agent, seed and checkpoint.
         settings: everything needed to repeat the comparison.
         best_return: the best expected return of an episode, if it is known.
+        references: where no optimum can be known, returns of an episode to compare with.
     """
 
     results: pd.DataFrame
     settings: dict[str, Any]
     best_return: float | None
+    references: dict[str, float] = field(default_factory=dict)
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -133,7 +135,7 @@ def compare(
         "checkpoints": count,
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
     }
-    comparison = Comparison(results, record, best_return)
+    comparison = Comparison(results, record, best_return, scorer.references)
     if out is not None:
         comparison.save(out, overwrite)
     return comparison

@@ -31,11 +31,16 @@ def draw_curves(comparison: "Comparison") -> Figure:
         title=f"Greedy policy ({'exact' if results.exact.all() else 'sampled'})",
         ylabel=f"Value of the start, gamma {settings['gamma']:g}",
     )
+    # References are not discounted.
+    for axes in (online, greedy) if settings["gamma"] == 1 else (online,):
+        for (name, level), style in zip(comparison.references.items(), cycle((":", "-."))):
+            axes.axhline(level, color="black", linestyle=style, linewidth=1, label=name)
+    legend = (online if comparison.references else greedy).get_legend_handles_labels()
     figure.suptitle(
         f"{settings['environment']['id']}: mean of {len(settings['seeds'])} seeds, with 95% bands",
         parse_math=False,
     )
-    figure.legend(*greedy.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*legend, loc="outside lower center", ncols=5)
     return figure
 
 

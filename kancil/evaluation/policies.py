@@ -1,5 +1,6 @@
 """Finding out what an agent would do in every state of a model."""
 
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -7,9 +8,10 @@ import numpy as np
 
 from kancil.agents import Agent
 from kancil.planning import MDP
-from kancil.planning.env_model import observations
+from kancil.planning.env_model import BatchPolicy, observations
 
 BATCH_BYTES = 2**26
+REPEATED_QUESTIONS = 5_000
 
 
 def greedy_action(agent: Any, observation: Any, space: gym.Space) -> Any:
@@ -22,6 +24,28 @@ def greedy_action(agent: Any, observation: Any, space: gym.Space) -> Any:
     if action not in range(space.start, space.start + space.n):
         raise ValueError(f"The agent chose the action {action!r}, which is not in {space}.")
     return int(action)
+
+
+class HiddenRandomnessError(Exception):
+    """A `predict` gave two answers to one observation."""
+
+
+def batch_policy(agent: Any, space: Any) -> BatchPolicy:
+    """The agent's greedy policy over Discrete actions. It may raise HiddenRandomnessError."""
+    if isinstance(agent, Agent):
+        return partial(agent.action_probabilities, deterministic=True)
+    repeats_left = REPEATED_QUESTIONS
+
+    def ask_one_by_one(seen: np.ndarray) -> np.ndarray:
+        nonlocal repeats_left
+        actions = [greedy_action(agent, observation, space) for observation in seen]
+        again = [greedy_action(agent, observation, space) for observation in seen[:repeats_left]]
+        if again != actions[: len(again)]:
+            raise HiddenRandomnessError
+        repeats_left -= len(again)
+        return np.eye(space.n)[np.array(actions) - space.start]
+
+    return ask_one_by_one
 
 
 def tabulate(agent: Any, env: Any, mdp: MDP) -> np.ndarray | None:

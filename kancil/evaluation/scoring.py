@@ -1,6 +1,7 @@
 """How good an agent is, and how far from the best possible."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -11,9 +12,9 @@ import numpy as np
 from kancil import planning
 from kancil.checks import whole_number
 from kancil.evaluation.intervals import mean_interval
-from kancil.evaluation.policies import tabulate
+from kancil.evaluation.policies import HiddenRandomnessError, batch_policy, tabulate
 from kancil.evaluation.sampling import play_episodes
-from kancil.planning.env_model import exact_model, gamma_for
+from kancil.planning.env_model import Judge, exact_model, gamma_for, own_judge
 
 # Backward induction over a time limit may visit this many outcomes.
 MOST_INDUCTION_WORK = 100_000_000
@@ -31,7 +32,9 @@ class Score:
         interval: the 95% interval of an estimated value.
         episodes: how many were played for the estimate.
         wrong_states: the reachable states in which the agent may take an action that is not
-            optimal; None for an estimate.
+            optimal; None for an estimate, or without a table of states.
+        references: where no optimum can be known, returns of an episode to compare with.
+        notes: what the environment has to say about its data.
     """
 
     value: float
@@ -42,6 +45,8 @@ class Score:
     interval: tuple[float, float] | None = None
     episodes: int = 0
     wrong_states: np.ndarray | None = field(default=None, repr=False, compare=False)
+    references: dict[str, float] = field(default_factory=dict, hash=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
     _episode_return: Callable[[], float | None] = field(kw_only=True, repr=False, compare=False)
 
     @cached_property
@@ -61,6 +66,7 @@ def score(
 ) -> Score:
     """Score anything with `predict`, or a policy array: exactly if `env` has a faithful model.
 
+    An environment with a `Judge` of its own is scored by that, exactly where it can be.
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
     `gamma` defaults to the agent's own, or else to the environment's.
     """
@@ -74,7 +80,9 @@ class Scorer:
     def __init__(self, env: gym.Env, gamma: float | None = None) -> None:
         self.env, self.gamma = env, gamma_for(env, gamma)
         self.model = exact_model(env)
-        self.optimum: float | None = None
+        self.judge = None if self.model else own_judge(env, self.gamma)
+        self.optimum = self.judge.optimum if self.judge else None
+        self.references = self.judge.references if self.judge else {}
         self._latest: tuple[np.ndarray, Score] | None = None
         if self.model:
             self.solution = planning.solve(self.model, self.gamma)
@@ -95,6 +103,9 @@ class Scorer:
                 if self._latest is None or not np.array_equal(policy, self._latest[0]):
                     self._latest = policy, self._exact(self.model, policy)
                 return self._latest[1]
+        if self.judge and hasattr(agent, "predict"):
+            with suppress(HiddenRandomnessError):
+                return self._judged(self.judge, agent, episodes, seed)
         played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
         discounted, totals, cut_off = np.array(played).T
         value = float(discounted.mean())
@@ -106,6 +117,7 @@ class Scorer:
             never_ends=bool(cut_off.any()) and max_steps is None,
             interval=mean_interval(discounted),
             episodes=len(played),
+            references=self.references,
             _episode_return=partial(float, totals.mean()),
         )
 
@@ -114,13 +126,31 @@ class Scorer:
         """The best expected undiscounted return of an episode, where it can be had quickly."""
         mdp = self.model
         if mdp is None:
-            return None
+            return self.judge.best_return if self.judge else None
         if mdp.time_limit and mdp.time_limit * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK:
             return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
         try:
             return mdp.start_value(planning.solve(mdp, 1.0).values)
         except ValueError:  # it is unbounded
             return None
+
+    def _judged(self, judge: Judge, agent: Any, episodes: int, seed: int) -> Score:
+        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**20,)))
+        policy = batch_policy(agent, self.env.action_space)
+        value, episode_return, samples = judge(policy, episodes, rng)
+        gap = None if self.optimum is None else self.optimum - value
+        return Score(
+            value,
+            self.optimum,
+            gap=None if gap is None else round(gap, 9) + 0.0,  # the rest is rounding
+            exact=samples is None,
+            never_ends=False,
+            interval=None if samples is None else mean_interval(samples),
+            episodes=0 if samples is None else len(samples),
+            references=self.references,
+            notes=judge.notes,
+            _episode_return=partial(float, episode_return),
+        )
 
     def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Score:
         assert self.optimum is not None

@@ -1,8 +1,8 @@
 """Reading an environment's model, and refusing one that does not describe its behaviour."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -30,6 +30,37 @@ _RECORDERS = {
 
 class NoModelError(ValueError):
     """The environment has no model that can be trusted."""
+
+
+# From a batch of observations to the chance of each action, with a row for each observation.
+BatchPolicy = Callable[[np.ndarray], np.ndarray]
+
+
+class Verdict(NamedTuple):
+    """A policy's worth. `samples` holds each episode's estimate of a value that is not exact."""
+
+    value: float
+    episode_return: float
+    samples: np.ndarray | None = None
+
+
+class Judge(Protocol):
+    """Scores policies for an environment that has no table, but a method `make_judge(gamma)`."""
+
+    optimum: float | None
+    best_return: float | None
+    references: dict[str, float]
+    notes: tuple[str, ...]
+
+    def __call__(self, policy: BatchPolicy, episodes: int, rng: np.random.Generator) -> Verdict: ...
+
+
+def own_judge(env: gym.Env, gamma: float) -> Judge | None:
+    """The environment's own judge, unless a wrapper, a subclass or a time limit changes play."""
+    make_judge = getattr(env.unwrapped, "make_judge", None)
+    if make_judge is None or _change_to_behaviour(env) or time_limit(env):
+        return None
+    return make_judge(gamma)
 
 
 def read_model(env: gym.Env) -> MDP:

@@ -23,23 +23,28 @@ def draw_chart(
     title: str = "",
     x_label: str = "",
     optimum: float | None = None,
+    references: Mapping[str, float] | None = None,
+    size: int | None = None,
 ) -> None:
-    """Draw each series, label -> (x, y). Points that are not finite leave a gap in the line."""
+    """Draw each series, label -> (x, y). Points that are not finite leave a gap in the line.
+
+    The optimum and the references are dashed levels. `size` is that of the text.
+    """
     rect = Rect(rect)
     lines = [_points(label, x, y) for label, (x, y) in series.items()]
-    if optimum is not None and not math.isfinite(optimum):
-        optimum = None
-    size = int(np.clip(min(rect.width / 26, rect.height / 15), 9, 30))
-    pygame.draw.rect(surface, PANEL, rect, border_radius=size // 2)
-    pygame.draw.rect(surface, RULE, rect, 1, border_radius=size // 2)
+    levels = dict(references or {})
+    if optimum is not None and math.isfinite(optimum):
+        levels["optimum"] = optimum
+    size = size or int(np.clip(min(rect.width / 26, rect.height / 15), 9, 30))
+    draw_panel(surface, rect, size)
 
     inner = rect.inflate(-size * 3 // 2, -size)
     top = inner.top + bool(title) * size * 1.5 + bool(series) * size * 1.4 + size * 0.6
     bottom = inner.bottom - size * (2.6 if x_label else 1.4)
     xs, ys = np.concatenate([np.empty((0, 2)), *lines]).T
     x_span = _span(xs)
-    y_span = _span(ys if optimum is None else np.append(ys, optimum), margin=0.06)
-    y_ticks = _ticks(y_span, (bottom - top) / (size * 2))
+    y_span = _span(np.append(ys, [*levels.values()]), margin=0.06)
+    y_ticks = ticks(y_span, (bottom - top) / (size * 2))
     left = inner.left + max((text_width(t, size) for t in y_ticks.values()), default=0) + size / 2
     plot = Rect(left, top, inner.right - size - left, bottom - top)
     if min(plot.size) < size:
@@ -59,7 +64,7 @@ def draw_chart(
         pygame.draw.line(surface, RULE, (plot.left, y), (plot.right, y))
         draw_text(surface, label, (plot.left - size / 3, y), size, MUTED, "midright")
     pygame.draw.line(surface, MUTED, plot.bottomleft, plot.bottomright)
-    for tick, label in _ticks(x_span, plot.width / (size * 4)).items():
+    for tick, label in ticks(x_span, plot.width / (size * 4)).items():
         x = int(x_pixel(tick))
         pygame.draw.line(surface, MUTED, (x, plot.bottom), (x, plot.bottom + size // 4))
         draw_text(surface, label, (x, plot.bottom + size / 4), size, MUTED, "midtop")
@@ -67,8 +72,13 @@ def draw_chart(
         pixels = np.column_stack([x_pixel(line[:, 0]), y_pixel(line[:, 1])])
         pixels[np.isnan(line[:, 0])] = np.nan
         _draw_line(surface, pixels, SERIES[index % len(SERIES)], max(2, size // 6))
-    if optimum is not None:
-        _draw_optimum(surface, plot, int(y_pixel(optimum)), optimum, size)
+    for name, level in levels.items():
+        _draw_level(surface, plot, int(y_pixel(level)), f"{name} {short_number(level, 4)}", size)
+
+
+def draw_panel(surface: Surface, rect: Rect, size: int) -> None:
+    pygame.draw.rect(surface, PANEL, rect, border_radius=size // 2)
+    pygame.draw.rect(surface, RULE, rect, 1, border_radius=size // 2)
 
 
 def _points(label: str, x: ArrayLike, y: ArrayLike) -> np.ndarray:
@@ -93,14 +103,14 @@ def _span(values: np.ndarray, margin: float = 0.0) -> Span:
     return low - margin * (high - low), high + margin * (high - low)
 
 
-def _ticks(span: Span, room_for: float) -> dict[float, str]:
+def ticks(span: Span, room_for: float) -> dict[float, str]:
     """Multiples of 1, 2 or 5 times a power of ten, with their labels."""
     low, high = span
     least_step = (high - low) / max(room_for, 2.5)
     power = 10.0 ** math.floor(math.log10(least_step))
     step = next((power * m for m in (1, 2, 5) if power * m >= least_step), power * 10)
-    ticks = [n * step for n in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
-    return {tick: short_number(tick, digits=8) for tick in ticks}
+    marks = [n * step for n in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
+    return {tick: short_number(tick, digits=8) for tick in marks}
 
 
 def _draw_key(surface: Surface, rect: Rect, labels: list[str], size: int) -> None:
@@ -122,8 +132,7 @@ def _draw_line(surface: Surface, pixels: np.ndarray, colour: Colour, width: int)
             pygame.draw.aacircle(surface, colour, points[-1], width + 1)
 
 
-def _draw_optimum(surface: Surface, plot: Rect, y: int, optimum: float, size: int) -> None:
+def _draw_level(surface: Surface, plot: Rect, y: int, label: str, size: int) -> None:
     for x in range(plot.left, plot.right, size):
         pygame.draw.line(surface, INK, (x, y), (min(x + size // 2, plot.right), y), 2)
-    label = f"optimum {short_number(optimum, digits=4)}"
     draw_text(surface, label, (plot.right, y - 2), size * 0.85, INK, "bottomright", plot.width)

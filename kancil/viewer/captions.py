@@ -56,13 +56,17 @@ def describe_sweep(sweep: Sweep | None, changed_actions: int) -> str:
 
 
 def describe_score(score: Score | None) -> str:
-    if score is None or score.gap is None:
+    if score is None:
         return "no model, so no exact gap"
-    return f"exact gap {figure(score.gap)}"
+    name, amount = ("value", score.value) if score.gap is None else ("gap", score.gap)
+    return f"{'exact' if score.exact else 'estimated'} {name} {figure(amount)}"
 
 
 def name_action(action: Any, env: Any) -> str:
-    return DIRECTIONS[action] if isinstance(env.unwrapped, MazeEnv) else str(action)
+    inner = env.unwrapped
+    if isinstance(inner, MazeEnv):
+        return DIRECTIONS[action]
+    return inner.action_names[action].lower() if hasattr(inner, "picture") else str(action)
 
 
 def _place(state: int, env: Any) -> str:

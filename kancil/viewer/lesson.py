@@ -156,11 +156,17 @@ class Lesson:
             boards = [pupil.board(walking=self.mode == REPLAY) for pupil in self.pupils]
         x_label = " or ".join(sorted({pupil.unit for pupil in self.pupils})).capitalize()
         returns = {pupil.agent.label: pupil.online_returns() for pupil in self.pupils}
-        online = Curve("Return while learning", "Steps", returns, self.scorer.best_return)
+        scorer = self.scorer
+        online = Curve(
+            "Return while learning", "Steps", returns, scorer.best_return, scorer.references
+        )
         greedy = None
-        if self.scorer.model:
+        if scorer.model or scorer.judge:
             values: Any = {p.agent.label: tuple(np.array(p.history).T) for p in self.pupils}
-            greedy = Curve("Value of the greedy policy", x_label, values, self.scorer.optimum)
+            references = scorer.references if scorer.gamma == 1 else {}  # they are not discounted
+            greedy = Curve(
+                "Value of the greedy policy", x_label, values, scorer.optimum, references
+            )
         settings = {
             name: f"{value:g}" if isinstance(value, int | float) else "decays"
             for name in LADDERS

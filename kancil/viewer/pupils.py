@@ -11,7 +11,7 @@ from kancil.agents import Agent, Learner, make
 from kancil.agents.planners import Planner
 from kancil.envs import MazeEnv
 from kancil.evaluation import Score, Scorer
-from kancil.evaluation.policies import greedy_action, tabulate
+from kancil.evaluation.policies import batch_policy, greedy_action, tabulate
 from kancil.planning import MDP, Sweep
 from kancil.planning.env_model import observations
 from kancil.rendering.maze import Overlays, best_actions
@@ -21,6 +21,7 @@ from kancil.viewer.walker import Walker
 
 MOST_POINTS = 300
 LONGEST_ROUTE = 5_000
+JUDGED_EPISODES = 5
 
 
 class Pupil:
@@ -50,10 +51,13 @@ class Pupil:
             self.walker.move(self._greedy_action(self.walker.observation))
 
     def rescore(self) -> None:
-        if self.scorer.model is None:
+        if self.scorer.model:
+            self.policy = self._greedy_policy(self.scorer.model)
+            self.score = self.scorer(self.policy)
+        elif self.scorer.judge:
+            self.score = self.scorer(self.agent, episodes=JUDGED_EPISODES)
+        else:
             return
-        self.policy = self._greedy_policy(self.scorer.model)
-        self.score = self.scorer(self.policy)
         self.history.append((self.count, self.score.value))
         if len(self.history) > 2 * MOST_POINTS:
             self.history = self.history[::2]
@@ -80,7 +84,7 @@ class Pupil:
         verdict, overlays = captions.describe_score(self.score), self._overlays()
         if walking:
             walker = self.walker
-            frame = _frame(walker.env, walker.env.render)
+            frame = self._frame(walker.env, walker.env.render)
             caption, state, heading = walker.describe(), walker.state, walker.heading
         else:
             caption, state, heading, frame = self._scene()
@@ -91,22 +95,29 @@ class Pupil:
         agent, inner = self.agent, self.agent.env.unwrapped
         update = getattr(agent, "last_update", None)
         if self.count == 0 or (update is None and isinstance(agent, Learner)):
-            frame = _frame(self.walker.env, self.walker.env.render)
+            frame = self._frame(self.walker.env, self.walker.env.render)
             return "No step yet.", self.walker.state, 1, frame
         if update is None:
             caption = f"Episodes finished: {len(agent.episodes):,}"
-            return caption, getattr(inner, "state", None), 1, _frame(agent.env, agent.render)
+            return caption, getattr(inner, "state", None), 1, self._frame(agent.env, agent.render)
         caption = captions.describe_update(update, agent)
         if not agent.compiled:
             return (
                 caption,
                 getattr(inner, "state", None),
                 update.action,
-                _frame(agent.env, agent.render),
+                self._frame(agent.env, agent.render),
             )
         # The compiled loop never moves the environment, so pose it as Gymnasium's grids allow.
         inner.s, inner.lastaction = update.next_state, update.action
-        return caption, update.next_state, update.action, _frame(inner, inner.render)
+        return caption, update.next_state, update.action, self._frame(inner, inner.render)
+
+    def _frame(self, env: Any, render: Any) -> np.ndarray | None:
+        inner = env.unwrapped
+        if self.scorer.judge and hasattr(inner, "picture"):
+            return inner.picture(batch_policy(self.agent, env.action_space))
+        is_drawn_by_us = isinstance(inner, MazeEnv)
+        return render() if env.render_mode == "rgb_array" and not is_drawn_by_us else None
 
     def _greedy_action(self, observation: Any) -> Any:
         return greedy_action(self.agent, observation, self.agent.env.action_space)
@@ -177,7 +188,7 @@ class PlanningPupil(Pupil):
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         walker = self.walker
         caption = captions.describe_sweep(self.sweep, self._changed_actions)
-        return caption, walker.state, walker.heading, _frame(walker.env, walker.env.render)
+        return caption, walker.state, walker.heading, self._frame(walker.env, walker.env.render)
 
     def _greedy_action(self, observation: Any) -> Any:
         state = self.agent.numbering.state(observation)
@@ -199,11 +210,6 @@ class PlanningPupil(Pupil):
 
 def enrol(agent: Agent, scorer: Scorer) -> Pupil:
     return PlanningPupil(agent, scorer) if isinstance(agent, Planner) else Pupil(agent, scorer)
-
-
-def _frame(env: Any, render: Any) -> np.ndarray | None:
-    is_drawn_by_us = isinstance(env.unwrapped, MazeEnv)
-    return render() if env.render_mode == "rgb_array" and not is_drawn_by_us else None
 
 
 def _likeliest_route(mdp: MDP, policy: np.ndarray) -> Iterator[int]:

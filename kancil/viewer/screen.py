@@ -71,7 +71,9 @@ def _draw_side(
     if interactive:
         chart.height = int(side.height * 0.42)
     curve = snapshot.online if view.shows_online or snapshot.greedy is None else snapshot.greedy
-    draw_chart(surface, chart, curve.series, curve.title, curve.x_label, curve.optimum)
+    draw_chart(
+        surface, chart, curve.series, curve.title, curve.x_label, curve.optimum, curve.references
+    )
     if not interactive:
         return []
     toolbar = Rect(side.left, chart.bottom + size // 2, side.width, side.bottom - chart.bottom)

@@ -29,6 +29,7 @@ class Curve:
     x_label: str
     series: Series
     optimum: float | None
+    references: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

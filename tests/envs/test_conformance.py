@@ -17,8 +17,13 @@ CASES = [
     *((name, {}) for name in BUILT_IN_MAZES),
     ("cliff", {"slip": 0.3, "observation": "coordinates"}),
     ("windy", {"observation": "image"}),
+    ("kancil/Beasiswa-v0", {"quota": 50}),
 ]
 every_env = pytest.mark.parametrize(("name", "args"), CASES, ids=[name for name, _ in CASES])
+TABULAR = [case for case in CASES if case[0] != "kancil/Beasiswa-v0"]
+every_tabular_env = pytest.mark.parametrize(
+    ("name", "args"), TABULAR, ids=[name for name, _ in TABULAR]
+)
 
 
 @every_env
@@ -43,7 +48,7 @@ def test_steps_give_plain_python_values(name, args):
             env.reset()
 
 
-@every_env
+@every_tabular_env
 def test_the_model_is_trusted_and_survives_pickling(name, args):
     env = make_env(name, **args)
     copy = pickle.loads(pickle.dumps(env))

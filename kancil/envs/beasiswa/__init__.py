@@ -1,0 +1,5 @@
+"""The scholarship bandit."""
+
+from kancil.envs.beasiswa.env import BeasiswaEnv
+
+__all__ = ["BeasiswaEnv"]

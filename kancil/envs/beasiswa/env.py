@@ -1,0 +1,218 @@
+"""Choosing scholarship holders, as a Gymnasium environment."""
+
+import os
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from kancil.applicants.cohort import Cohort, synthetic_cohort
+from kancil.applicants.encoding import Encoding
+from kancil.applicants.reading import History, Table, prepare, read_table
+from kancil.checks import one_of, whole_number
+from kancil.envs.beasiswa.judge import BeasiswaJudge
+from kancil.envs.beasiswa.task import Task
+from kancil.files import FilePath
+from kancil.planning.env_model import BatchPolicy
+
+if TYPE_CHECKING:
+    from kancil.envs.screen import Screen
+
+REJECT, AWARD = 0, 1
+LABEL = "Beasiswa"
+MOST_PLANNED_STATES = 50_000_000
+
+
+class BeasiswaEnv(gym.Env):
+    """`kancil/Beasiswa-v0`: award or refuse a scholarship, one applicant at a time.
+
+    Observation: the applicant's features, as float32. Numbers keep their units; a blank becomes
+    the median, marked in a column of its own. Categories are one-hot. With a quota, two last
+    columns hold the awards left and the applicants left, this one included.
+
+    Action: 0 rejects, 1 awards.
+
+    Reward: an award pays +1 for a good outcome and -1 otherwise. A rejection pays 0, and its
+    outcome is shown nowhere.
+
+    Ending: when the applicants are through, or the quota is spent.
+
+    An episode is one shuffled pass over the applicants. The built-in cohort is 1,000 synthetic
+    students, whose outcomes are drawn anew in each episode from known probabilities. Under a
+    quota they are drawn with replacement, because backward induction gives the true optimum only
+    if arrivals are independent.
+
+    Args:
+        data: a CSV or XLSX file, a DataFrame or a `Cohort`; by default the built-in cohort.
+        label: the column of outcomes.
+        positive: the good outcome, if it is not a word such as Ya, Layak or 1.
+        features: the columns that agents see, as a list or with commas between. By default all
+            but IDs, names, gender and religion.
+        categorical: columns of numbers that are codes for categories.
+        quota: the most awards in an episode.
+        render_mode: "human" for a window, "rgb_array" for frames.
+
+    Attributes:
+        pool: every applicant's features, without outcomes or the quota's columns.
+        observation_names: a name for each column of an observation.
+        notes: what was used and what was left out of the table.
+        fixed_rewards: the actions whose reward is known beforehand.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
+    fixed_rewards = MappingProxyType({REJECT: 0.0})
+    reward_range = (-1.0, 1.0)
+    default_gamma = 1.0
+    action_names = ("Reject", "Award")
+
+    def __init__(
+        self,
+        data: FilePath | pd.DataFrame | Cohort | None = None,
+        label: str = LABEL,
+        positive: Any = None,
+        features: str | Sequence[str] | None = None,
+        categorical: str | Sequence[str] = (),
+        quota: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None:
+            one_of("render mode", render_mode, self.metadata["render_modes"])
+        self.render_mode, self._label, self._positive = render_mode, label, positive
+        self._history: History | None = None
+        data = synthetic_cohort() if data is None else data
+        if isinstance(data, Cohort):
+            if (label, positive, features, categorical) != (LABEL, None, None, ()):
+                raise ValueError(
+                    "label, positive, features and categorical describe a table of your own. "
+                    "Give it as data, or leave them out."
+                )
+            columns, chances = data.table[["IP", "SKS"]], data.probabilities
+            self.notes = [f"The {len(columns):,} applicants are synthetic."]
+        else:
+            for argument, names in (("features", features), ("categorical", categorical)):
+                if not (names is None or np.iterable(names)):
+                    raise ValueError(f"{argument} must be a list of column names, not {names!r}.")
+            history = self._history = prepare(_table(data), label, positive, features, categorical)
+            columns, chances = history.features, np.asarray(history.outcomes, float)
+            self.notes = [f"Features: {', '.join(columns.columns)}.", *history.notes]
+            if features is None:
+                self.notes += [f"Not used: {name} ({why})." for name, why in history.unused.items()]
+        self.quota = None if quota is None else whole_number("quota", quota, 1, len(columns))
+        if isinstance(data, Cohort) and len(columns) * (self.quota or 0) > MOST_PLANNED_STATES:
+            raise ValueError(
+                f"A cohort's size times the quota must be at most {MOST_PLANNED_STATES:,}."
+            )
+
+        self._encoding = Encoding(columns)
+        rows = self._encoding.encode(columns)
+        self._task = Task(rows, chances, isinstance(data, Cohort), self.quota)
+        self.pool = rows.astype(float)
+        self.observation_names = list(self._encoding.names)
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        high = np.where(low < high, high, np.maximum(low + 1, np.nextafter(low, np.inf)))
+        if self.quota:
+            self.observation_names += ["awards left", "applicants left"]
+            low, high = np.append(low, [0, 0]), np.append(high, [self.quota, len(rows)])
+            rows = np.pad(rows, ((0, 0), (0, 2)))
+        self.observation_space = gym.spaces.Box(low.astype(np.float32), high.astype(np.float32))
+        self.action_space = gym.spaces.Discrete(2)
+        self._rows = rows
+        self._screen: Screen | None = None
+        self._intake: list[int] = []
+        self._is_good: list[bool] = []
+        self._rewards: list[float] = []
+        self._awards_left = self._applicants_left = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=None if seed is None else int(seed))
+        intake = self._task.draw_intake(self.np_random)
+        self._is_good = (self.np_random.random(len(intake)) < self._task.chances[intake]).tolist()
+        self._intake, self._rewards = intake.tolist(), []
+        self._awards_left, self._applicants_left = self.quota or len(intake), len(intake)
+        if self.render_mode == "human":
+            self.render()
+        return self._observe(0), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if not (self._awards_left and self._applicants_left):
+            raise ValueError("No applicant is waiting. Call reset to begin an episode.")
+        position = len(self._rewards)
+        if action == AWARD:
+            reward = 1.0 if self._is_good[position] else -1.0
+            self._awards_left -= 1
+        elif action == REJECT:
+            reward = 0.0
+        else:
+            raise ValueError(f"The action must be 0 (reject) or 1 (award), not {action!r}.")
+        self._rewards.append(reward)
+        self._applicants_left -= 1
+        ended = not (self._awards_left and self._applicants_left)
+        if self.render_mode == "human":
+            self.render()
+        return self._observe(position if ended else position + 1), reward, ended, False, {}
+
+    def past_decisions(
+        self, data: FilePath | pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A history table as (contexts, actions, rewards), for a warm start.
+
+        Each row with a label counts as an award with that outcome. Contexts are laid out as `pool`.
+        """
+        encoding, table = self._encoding, _table(data)
+        names = [*encoding.numeric, *encoding.categorical]
+        past = prepare(table, self._label, self._positive, names, encoding.categorical)
+        features = past.features.set_axis(names, axis=1)
+        if self._history:  # so that categories are spelled as in the pool
+            features = self._history.features_of(table).loc[features.index]
+        contexts = encoding.encode(features).astype(float)
+        return contexts, np.full(len(contexts), AWARD), np.where(past.outcomes, 1.0, -1.0)
+
+    def make_judge(self, gamma: float) -> BeasiswaJudge:
+        """What `kancil.score` scores with. It knows every outcome, so it is not for agents."""
+        return BeasiswaJudge(self._task, gamma, self.notes)
+
+    def picture(self, policy: BatchPolicy | None = None) -> np.ndarray:
+        """The episode so far as an RGB frame, with the decision boundary of `policy` if given."""
+        from kancil.envs.beasiswa import view
+
+        return view.frame(self._scene(policy))
+
+    def render(self) -> Any:
+        if self.render_mode == "human":
+            from kancil.envs.beasiswa import view
+
+            self._screen = view.show(self._scene(None), self._screen, self.metadata["render_fps"])
+        return self.picture() if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        if self._screen:
+            self._screen.window.close()
+        self._screen = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_screen": None}  # a window cannot be copied
+
+    def _observe(self, position: int) -> np.ndarray:
+        observation = self._rows[self._intake[position]].copy()
+        if self.quota:
+            observation[-2] = self._awards_left
+            observation[-1] = self._applicants_left
+        return observation
+
+    def _scene(self, policy: BatchPolicy | None) -> Any:
+        from kancil.envs.beasiswa.view import scene_of
+
+        return scene_of(self._task, self._encoding, self._intake, self._rewards, policy)
+
+
+def _table(data: Any) -> Table:
+    if isinstance(data, pd.DataFrame):
+        return Table.from_frame(data, "the DataFrame")
+    if not isinstance(data, str | os.PathLike):
+        raise ValueError(f"data must be a CSV or XLSX file or a DataFrame, not {data!r}.")
+    return read_table(data)

@@ -1,0 +1,95 @@
+"""All that the scholarship bandit knows, including what it hides from agents."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kancil.envs.beasiswa.optimum import QuotaPlan
+
+HINDSIGHT, MODEL = "hindsight", "cross-validated model"
+FOLDS = 5
+
+
+@dataclass(eq=False)
+class Task:
+    """Applicants, and what an award to each is worth.
+
+    Attributes:
+        pool: a float32 row for each applicant.
+        chances: of a good outcome. On a user's table these are the outcomes themselves, 0 or 1.
+        is_synthetic: whether the chances are the true ones.
+    """
+
+    pool: np.ndarray
+    chances: np.ndarray
+    is_synthetic: bool
+    quota: int | None
+
+    @property
+    def size(self) -> int:
+        return len(self.pool)
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """The expected reward of an award to each applicant."""
+        return 2 * self.chances - 1
+
+    def draw_intake(self, rng: np.random.Generator) -> np.ndarray:
+        """The rows of one episode's applicants, in order of arrival."""
+        if self.is_synthetic and self.quota:
+            # In a pass over a known pool, ranking it would beat backward induction.
+            return rng.integers(self.size, size=self.size)
+        return rng.permutation(self.size)
+
+    def plan(self, gamma: float) -> QuotaPlan | None:
+        """None where there is no quota to plan for, or no true chances to plan with."""
+        if not (self.is_synthetic and self.quota):
+            return None
+        return QuotaPlan(self.gains, self.size, self.quota, gamma)
+
+    @cached_property
+    def undiscounted_plan(self) -> QuotaPlan | None:
+        return self.plan(1.0)
+
+    def regrets(self, rows: np.ndarray, awarded: np.ndarray, plan: QuotaPlan | None) -> np.ndarray:
+        """The expected loss of each decision of an episode so far, against the best decision."""
+        advantage = self.gains[rows]
+        if plan and self.quota:
+            awards_left = self.quota - awarded.cumsum() + awarded
+            advantage = advantage - plan.price(self.size - np.arange(len(rows)), awards_left)
+        return np.maximum(advantage, 0) - awarded * advantage
+
+    @cached_property
+    def references(self) -> dict[str, float]:
+        """On a user's table, what one pass pays to those who know more than any agent can."""
+        if self.is_synthetic:
+            return {}
+        estimates = {HINDSIGHT: self.chances, MODEL: self._cross_validated_chances()}
+        return {
+            name: self._earned_by_ranking(chances)
+            for name, chances in estimates.items()
+            if chances is not None
+        }
+
+    def _earned_by_ranking(self, chances: np.ndarray) -> float:
+        # A table may be sorted by its label, so equal chances share their outcomes.
+        _, tie = np.unique(chances, return_inverse=True)
+        shared = (np.bincount(tie, self.gains) / np.bincount(tie))[tie]
+        best = np.argsort(-chances)[: self.quota]
+        return round(float(shared[best][chances[best] > 0.5].sum()), 6)
+
+    def _cross_validated_chances(self) -> np.ndarray | None:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.model_selection import StratifiedKFold, cross_val_predict
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        outcomes = self.chances.astype(int)
+        folds = min(FOLDS, int(np.bincount(outcomes, minlength=2).min()))
+        if folds < 2:
+            return None
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        splits = StratifiedKFold(folds, shuffle=True, random_state=0)
+        rows = self.pool.astype(float)
+        return cross_val_predict(model, rows, outcomes, cv=splits, method="predict_proba")[:, 1]
