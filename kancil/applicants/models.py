@@ -1,0 +1,81 @@
+"""Any classifier component as a model of numbers, words and blanks that gives probabilities."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from kancil.components.catalogue import make_component
+from kancil.components.mixed_columns import MixedColumnsClassifier
+
+FOLDS = 5
+MOST_CATEGORIES = 50
+MOST_ROWS = {"svm": 5_000, "knn": 20_000}
+"""The models whose time grows faster than the history learn from a sample of it."""
+
+
+def fit_model(name: str, features: pd.DataFrame, outcomes: np.ndarray) -> Any:
+    model = make_component(name, "policy")
+    words = [column for column, cells in features.items() if cells.dtype.kind != "f"]
+    if isinstance(model, MixedColumnsClassifier):
+        return model.set_params(categorical=words).fit(features, outcomes)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    if not hasattr(model, "predict_proba"):
+        every_row = np.arange(len(outcomes))
+        splits = folds(outcomes) or [(every_row, every_row)]
+        model = CalibratedClassifierCV(model, cv=splits, ensemble=False)
+    return make_pipeline(_encoder(words), model).fit(features, outcomes)
+
+
+def probabilities(model: Any, features: pd.DataFrame) -> np.ndarray:
+    """The chance of the good outcome, rounded so that arithmetic noise cannot break a tie."""
+    return model.predict_proba(features)[:, 1].round(12)
+
+
+def folds(outcomes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Training and test rows, with both outcomes in each. Empty if an outcome has one row."""
+    count = min(FOLDS, np.bincount(outcomes).min())
+    return list(StratifiedKFold(count).split(outcomes, outcomes)) if count > 1 else []
+
+
+def distinct_rows(features: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The different rows in sorted order, and the position of each given row among them."""
+    codes = [pd.factorize(cells, sort=True)[0] for _, cells in features.items()]
+    order = np.lexsort(codes)
+    is_new = np.r_[True, np.any([np.diff(column[order]) != 0 for column in codes], axis=0)]
+    positions = np.empty(len(order), dtype=int)
+    positions[order] = is_new.cumsum() - 1
+    return features.iloc[order[is_new]], positions
+
+
+def training_rows(
+    features: pd.DataFrame, outcomes: np.ndarray, most: int | None = None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows in a shuffled order that depends on their contents, never on the file's order.
+
+    Beyond `most` rows, each outcome keeps its share, rounded up.
+    """
+    order = np.lexsort([distinct_rows(features)[1], outcomes])
+    order = np.random.default_rng(0).permutation(order)
+    if most is not None and len(order) > most:
+        place = pd.Series(order).groupby(outcomes[order]).cumcount().to_numpy()
+        allowed = np.bincount(outcomes) * most / len(order)
+        order = order[place < allowed[outcomes[order].astype(int)]]
+    return features.iloc[order], outcomes[order]
+
+
+def _encoder(words: list[Any]) -> Any:
+    """A blank becomes the median or the commonest word, and each word a 0/1 column."""
+    one_hot = make_pipeline(
+        SimpleImputer(strategy="most_frequent", keep_empty_features=True),
+        OneHotEncoder(handle_unknown="ignore", max_categories=MOST_CATEGORIES, sparse_output=False),
+    )
+    numbers = SimpleImputer(strategy="median", keep_empty_features=True)
+    return make_column_transformer((one_hot, words), remainder=numbers)

@@ -1,0 +1,97 @@
+"""A table as CSV or XLSX, in which text stays text and never becomes a formula."""
+
+import datetime
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xlsxwriter
+
+PROBABILITY_DECIMALS = 6
+MOST_XLSX_ROWS, MOST_XLSX_COLUMNS, MOST_XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+WIDEST_COLUMN, ROWS_MEASURED = 100, 200
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NEGATIVE_NUMBER_OR_DASH = re.compile(r" *-([.,]?\d[\d.,]*([eE][+-]?\d+)?)? *")
+_TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+
+def write_csv(table: pd.DataFrame, path: Path, separator: str) -> None:
+    """Written for the Excel that separates with `separator`. Only added columns hold floats."""
+    texts = [name for name, cells in table.items() if cells.dtype.kind != "f"]
+    safe = table.copy()
+    for name in texts:
+        changes = {text: f"'{text}" for text in table[name].unique() if _is_formula(text)}
+        if changes:
+            safe[name] = table[name].map(changes).fillna(table[name])
+    has_semicolons = separator == ";"
+    safe.to_csv(
+        path,
+        header=[f"'{name}" if _is_formula(name) else name for name in table.columns],
+        index=False,
+        sep=";" if has_semicolons else ",",
+        decimal="," if has_semicolons and not _has_decimal_points(table[texts]) else ".",
+        float_format=f"%.{PROBABILITY_DECIMALS}f",
+        encoding="utf-8-sig",  # without the mark, Excel takes UTF-8 for a Windows code page
+        lineterminator="\r\n",
+    )
+
+
+def write_xlsx(table: pd.DataFrame, path: Path) -> None:
+    if len(table) > MOST_XLSX_ROWS or table.shape[1] > MOST_XLSX_COLUMNS:
+        raise ValueError(
+            f"A sheet holds {MOST_XLSX_ROWS:,} rows of {MOST_XLSX_COLUMNS:,} columns, not "
+            f"{len(table):,} of {table.shape[1]:,}. Write a .csv file."
+        )
+    options = {"constant_memory": True, "remove_timezone": True}
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet("Recommendations")
+        formats = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
+        bold = book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
+        for column, (name, cells) in enumerate(table.head(ROWS_MEASURED).items()):
+            width = max(len(str(cell)) for cell in [name, *cells]) + 3
+            sheet.set_column(column, column, min(width, WIDEST_COLUMN))
+            _write_text(sheet, 0, column, str(name), bold)
+        for row, (line, *values) in enumerate(table.itertuples(name=None), start=1):
+            for column, cell in enumerate(values):
+                if isinstance(cell, str) and len(cell) > MOST_XLSX_CHARACTERS:
+                    raise ValueError(
+                        f"Line {line}, column {table.columns[column]}: a cell in a sheet holds "
+                        f"{MOST_XLSX_CHARACTERS:,} characters at most. Write a .csv file."
+                    )
+                _write_cell(sheet, row, column, cell, formats)
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
+    if isinstance(cell, str):
+        _write_text(sheet, row, column, cell)
+    elif not pd.isna(cell):
+        style = next((style for kind, style in formats.items() if isinstance(cell, kind)), None)
+        sheet.write(row, column, cell, style)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    elif text:
+        sheet.write_string(row, column, text, *style)
+
+
+def _is_formula(text: Any) -> bool:
+    could_be = isinstance(text, str) and _FORMULA.match(text)
+    return bool(could_be) and not _NEGATIVE_NUMBER_OR_DASH.fullmatch(text)
+
+
+def _has_decimal_points(table: pd.DataFrame) -> bool:
+    """Semicolons mean decimal commas, unless the table's own numbers all say otherwise."""
+    cells = pd.Series(table.head(ROWS_MEASURED).to_numpy().ravel(), dtype=str)
+    has_points = cells.str.fullmatch(r"-?\d+\.\d{1,2}").any()
+    return bool(has_points and not cells.str.fullmatch(r"-?[\d.]+,\d+").any())
