@@ -52,8 +52,8 @@ def _read_csv(path: Path) -> Table:
     reader = csv.reader(chain(opening, file), delimiter=separator, strict=True)
     rows, lines, line = [], [], 1
     try:
-        for row in reader:
-            rows.append(tuple(row))
+        for cells in reader:
+            rows.append(tuple(cells))
             lines.append(line)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -62,8 +62,10 @@ def _read_csv(path: Path) -> Table:
             f"long ({error})."
         ) from None
     lengths = pd.Series([len(row) for row in rows], index=lines, dtype=int)
-    limits.check_size(path, len(rows) * max(lengths, default=0), limits.MAX_CELLS, "cells")
-    grid = pd.DataFrame(rows, index=lines, dtype=object).fillna("")
+    width = max(lengths, default=0)
+    limits.check_size(path, len(rows) * width, limits.MAX_CELLS, "cells")
+    rows = [row + ("",) * (width - len(row)) for row in rows]
+    grid = pd.DataFrame(rows, index=lines, dtype=object)
     table = find_table(grid, str(path), lengths=lengths)
     table.separator = separator
     kept = lengths.loc[table.cells.index]

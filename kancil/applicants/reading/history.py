@@ -39,6 +39,11 @@ class History:
                 columns[name] = read_numbers(table, header, span_of(past))
             else:
                 columns[name] = respell(table.cells[header], spellings(past))
+            if len(table.cells) > 1 and columns[name].isna().all() and past.notna().all():
+                raise ValueError(
+                    f"{table.source}: the column {header.strip()} is empty, but it is a feature. "
+                    "Fill it in, or name other features with --features (features= in Python)."
+                )
         return pd.DataFrame(columns)
 
     def _find(self, table: Table, name: str) -> str:

@@ -16,6 +16,7 @@ _EDGE = 60  # how many rows at each end may be title, header or footer
 _TOTAL = re.compile(
     r"\s*((sub|grand)[ -]?)?(total|jumlah|rata[- ]?rata|rata2|rerata)(\W.*)?", re.I | re.S
 )
+_CODE = re.compile(r"(?=.*\d)\S+")  # a student number such as A11.2025
 _LAST_TOTAL = re.compile(r"(sum|average|mean|min|max|maks|count)\W*", re.I)
 _CLOSING = re.compile(
     r"(mengetahui|menyetujui|(dibuat|disetujui|diperiksa) oleh|dicetak|catatan|keterangan|sumber"
@@ -142,9 +143,9 @@ def _footer(body: pd.DataFrame, has_text: pd.Series) -> pd.Index:
     start = len(rows)
     for at in range(len(rows) - 1, 0, -1):
         texts = rows[at]
-        is_sparse = len(texts) < usual and len(texts) <= max(2, usual // 2)
+        is_sparse = len(texts) <= max(2, usual // 2) < usual
         follows_gap = not has_text.get(lines[at] - 1, True)
-        has_numbers = any(map(is_number, texts))
+        has_numbers = any(is_number(text) or _CODE.fullmatch(text) for text in texts)
         if _LAST_TOTAL.fullmatch(texts[0]) and len(texts) < usual:
             start = at
         elif _TOTAL.fullmatch(texts[0]):
@@ -157,12 +158,14 @@ def _footer(body: pd.DataFrame, has_text: pd.Series) -> pd.Index:
 
 
 def _totals(body: pd.DataFrame, filled: pd.DataFrame) -> pd.Index:
-    first_filled = filled.loc[body.index].to_numpy().argmax(axis=1)
-    openings = body.to_numpy()[np.arange(len(body)), first_filled]
+    has_text = filled.loc[body.index].to_numpy()
+    openings = body.to_numpy()[np.arange(len(body)), has_text.argmax(axis=1)]
     is_total = np.array([bool(_TOTAL.fullmatch(text)) for text in openings], dtype=bool)
-    lines = body.index[is_total]
-    is_a_category = len(lines) > max(2, len(body) // 5)
-    return lines[:0] if is_a_category else lines
+    widths = has_text.sum(axis=1)
+    is_common = is_total.sum() > max(2, len(body) // 5)
+    if is_common and np.median(widths[is_total]) >= np.median(widths):
+        return body.index[:0]  # a category that happens to be called "Rata-rata"
+    return body.index[is_total]
 
 
 def _check_lengths(

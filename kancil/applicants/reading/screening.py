@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kancil.applicants.reading.numbers import is_number
-from kancil.applicants.reading.text import key, single_spaced
+from kancil.applicants.reading.text import key, keys, single_spaced
 
 _ROW_NUMBER = "a row number"
 _IDENTIFIER = "an identifier"
@@ -28,8 +28,9 @@ _HEADERS = {
     r"|kode (peserta|pendaftar\w*|mahasiswa|siswa)",
     "a name": r"(?<!school )(?<!course )(?<!program )name|surname|fullname|namalengkap"
     r"|nama(?! (prodi|program|jurusan|fakultas|sekolah))",
-    "an address": r"alamat|address|street|rt|rw|kode pos|kodepos|postcode|postal|zip",
-    _DATE: r"tanggal|tgl|timestamp|ttl|dob|^date|date$",
+    "an address": r"alamat|address|street|^rt$|rw|kode pos|kodepos|postcode|postal|zip",
+    "free text": r"^(keterangan|ket|catatan|komentar|alasan|notes?|remarks?|comments?)$",
+    _DATE: r"tanggal|tgl|timestamp|ttl|dob|birthdate|(?<!to )date",
 }
 # Matched against whole cells, without case or spaces.
 _CONTENTS = {
@@ -51,12 +52,14 @@ def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
         return reason
     if not sample:
         return "empty"
+    if len(set(sample)) == 1 and keys(cells).nunique() == 1:
+        return "the same in every row"
     for reason, pattern in _CONTENTS.items():
         matches = [each for each in sample if re.fullmatch(pattern, each[:200])]
         is_one_letter = len(set(matches)) == 1 and len(matches[0]) == 1  # the M of S, M and XL
         if len(matches) >= 0.8 * len(sample) and not is_one_letter:
             return reason
-    digits = [int(each.rstrip(".")) for each in sample if re.fullmatch(r"\d{1,15}\.?", each)]
+    digits = [int(each) for each in sample if re.fullmatch(r"\d{1,15}", each)]
     if len(digits) >= 0.9 * len(sample):
         return _by_numbering(np.array(digits))
     words = [each for each in sample if not is_number(each)]

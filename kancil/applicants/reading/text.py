@@ -34,7 +34,7 @@ def single_spaced(text: str) -> str:
 
 def key(text: str) -> str:
     """One form for every case and spacing of a text, and for 1 and 1.0. A blank's key is ""."""
-    squeezed = single_spaced(text).casefold().replace(" ", "")
+    squeezed = single_spaced(text).casefold().replace(" ", "").rstrip(".")
     if whole := _WHOLE_WITH_DECIMALS.fullmatch(squeezed):
         return whole[1]
     return "" if squeezed in _BLANKS else squeezed
