@@ -13,7 +13,6 @@ from kancil.rendering.text import draw_text, text_width
 
 GOOD, BAD, REJECTED, WAITING = theme.ACCENT, theme.SERIES[1], (150, 139, 127), theme.RULE
 AWARD_REGION = (222, 238, 247)
-SIDE_SHARE = 0.31
 MOST_CURVE_POINTS = 300
 
 
@@ -44,19 +43,29 @@ class Scene:
 
 def draw_scene(surface: Surface, scene: Scene) -> None:
     surface.fill(theme.BACKGROUND)
-    size = max(8, min(surface.width // 54, surface.height // 37))
-    page = surface.get_rect().inflate(-4, -4)
-    side = Rect(0, page.top, page.width * SIDE_SHARE, page.height)
-    side.right = page.right
-    _draw_plane(surface, Rect(page.topleft, (side.left - size, page.height)), scene, size)
-    tally = Rect(side.topleft, (side.width, size * 17))
+    size = max(8, int((surface.width * surface.height) ** 0.5 / 45))
+    plane, tally, chart = _share(surface.get_rect().inflate(-4, -4), size)
+    _draw_plane(surface, plane, scene, size)
     _draw_tally(surface, tally, scene, size)
-    chart = Rect(side.left, tally.bottom + size * 0.8, side.width, 0)
-    chart.height = side.bottom - chart.top
     regret = np.append(0.0, scene.regret)
     shown = np.unique(np.linspace(0, len(regret) - 1, MOST_CURVE_POINTS).astype(int))
-    series = {short_number(regret[-1]): (shown, regret[shown])}
+    series = {f"{short_number(regret[-1])} so far": (shown, regret[shown])}
     draw_chart(surface, chart, series, scene.regret_title, "Decisions", size=int(size * 0.9))
+
+
+def _share(page: Rect, size: int) -> tuple[Rect, Rect, Rect]:
+    """The plane, the tally and the chart. The last two go beside the plane, or below it."""
+    gap, tally = size * 0.8, Rect(0, 0, size * 17, size * 17)
+    if page.width >= page.height:
+        tally.topright = page.topright
+        plane = Rect(page.topleft, (page.width - tally.width - gap, page.height))
+        chart = Rect(0, 0, tally.width, page.height - tally.height - gap)
+    else:
+        tally.bottomleft = page.bottomleft
+        plane = Rect(page.topleft, (page.width, page.height - tally.height - gap))
+        chart = Rect(0, 0, page.width - tally.width - gap, tally.height)
+    chart.bottomright = page.bottomright
+    return plane, tally, chart
 
 
 def _draw_plane(surface: Surface, rect: Rect, scene: Scene, size: int) -> None:
@@ -91,12 +100,13 @@ def _draw_plane(surface: Surface, rect: Rect, scene: Scene, size: int) -> None:
         draw_text(surface, label, (x, y + size / 4), size, theme.MUTED, "midtop")
 
     rewards = scene.rewards[len(scene.rewards) - len(scene.decided) :]
-    layers = {WAITING: scene.waiting, REJECTED: scene.decided[rewards == 0]}
-    layers |= {GOOD: scene.decided[rewards > 0], BAD: scene.decided[rewards < 0]}
-    for colour, points in layers.items():
-        mark = _mark(colour, size)
-        half = mark.width // 2
-        surface.fblits([(mark, (x - half, y - half)) for x, y in pixels(points)])
+    # Awards are drawn in their order, so that in a crowd neither outcome buries the other.
+    points = np.vstack([scene.waiting, scene.decided[rewards == 0], scene.decided[rewards != 0]])
+    colours = [WAITING] * len(scene.waiting) + [REJECTED] * int((rewards == 0).sum())
+    colours += [GOOD if reward > 0 else BAD for reward in rewards[rewards != 0]]
+    marks, half = {colour: _mark(colour, size) for colour in set(colours)}, size // 2
+    places = zip(colours, pixels(points), strict=True)
+    surface.fblits([(marks[colour], (x - half, y - half)) for colour, (x, y) in places])
     if scene.current is not None:
         pygame.draw.aacircle(surface, theme.INK, pixels(scene.current[None])[0], size * 0.55, 2)
 

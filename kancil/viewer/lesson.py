@@ -150,6 +150,8 @@ class Lesson:
         self.message = f"Saved the maze to {path.absolute()}"
 
     def snapshot(self) -> Snapshot:
+        for pupil in self.pupils:
+            pupil.has_tall_board = len(self.pupils) == 2  # two stand side by side
         if self.player and self.mode == PLAY:
             boards = [self.player.board()]
         else:

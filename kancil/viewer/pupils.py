@@ -29,6 +29,7 @@ class Pupil:
 
     unit = "steps"
     finished = False
+    has_tall_board = False
 
     def __init__(self, agent: Any, scorer: Scorer) -> None:
         self.agent, self.scorer = agent, scorer
@@ -115,7 +116,7 @@ class Pupil:
     def _frame(self, env: Any, render: Any) -> np.ndarray | None:
         inner = env.unwrapped
         if self.scorer.judge and hasattr(inner, "picture"):
-            return inner.picture(batch_policy(self.agent, env.action_space))
+            return inner.picture(batch_policy(self.agent, env.action_space), self.has_tall_board)
         is_drawn_by_us = isinstance(inner, MazeEnv)
         return render() if env.render_mode == "rgb_array" and not is_drawn_by_us else None
 

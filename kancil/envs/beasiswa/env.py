@@ -97,9 +97,11 @@ class BeasiswaEnv(gym.Env):
                     raise ValueError(f"{argument} must be a list of column names, not {names!r}.")
             history = self._history = prepare(_table(data), label, positive, features, categorical)
             columns, chances = history.features, np.asarray(history.outcomes, float)
-            self.notes = [f"Features: {', '.join(columns.columns)}.", *history.notes]
+            self.notes = [f"Features: {', '.join(map(str.strip, columns))}.", *history.notes]
             if features is None:
-                self.notes += [f"Not used: {name} ({why})." for name, why in history.unused.items()]
+                self.notes += [
+                    f"Not used: {name.strip()} ({why})." for name, why in history.unused.items()
+                ]
         self.quota = None if quota is None else whole_number("quota", quota, 1, len(columns))
         if isinstance(data, Cohort) and len(columns) * (self.quota or 0) > MOST_PLANNED_STATES:
             raise ValueError(
@@ -176,11 +178,11 @@ class BeasiswaEnv(gym.Env):
         """What `kancil.score` scores with. It knows every outcome, so it is not for agents."""
         return BeasiswaJudge(self._task, gamma, self.notes)
 
-    def picture(self, policy: BatchPolicy | None = None) -> np.ndarray:
+    def picture(self, policy: BatchPolicy | None = None, tall: bool = False) -> np.ndarray:
         """The episode so far as an RGB frame, with the decision boundary of `policy` if given."""
         from kancil.envs.beasiswa import view
 
-        return view.frame(self._scene(policy))
+        return view.frame(self._scene(policy), tall)
 
     def render(self) -> Any:
         if self.render_mode == "human":

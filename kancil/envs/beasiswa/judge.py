@@ -38,7 +38,7 @@ class BeasiswaJudge:
         if self._plan and task.size * task.quota * len(self._kinds) <= MOST_EXACT_STATES:
             return self._every_state(policy, task.quota)
         at_once = max(1, BATCH_CELLS // task.size)
-        results = []
+        results: list[tuple[float, float]] = []
         for first in range(0, episodes, at_once):
             count = min(at_once, episodes - first)
             intakes = np.array([task.draw_intake(rng) for _ in range(count)])

@@ -12,13 +12,13 @@ from kancil.rendering.window import to_array
 # isort: split
 from pygame import Surface  # after kancil.rendering, which hides its banner
 
-SIZE = (840, 580)
-GRID = (96, 64)
+SIZE, TALL_SIZE = (840, 580), (540, 760)
+GRID = (128, 112)
 MOST_DOTS = 3_000
 
 
-def frame(scene: Scene) -> np.ndarray:
-    surface = Surface(SIZE)
+def frame(scene: Scene, tall: bool) -> np.ndarray:
+    surface = Surface(TALL_SIZE if tall else SIZE)
     draw_scene(surface, scene)
     return to_array(surface)
 
@@ -40,7 +40,7 @@ def scene_of(
 ) -> Scene:
     """What to draw after the rewards `paid`. It holds no outcome of a rejected applicant."""
     rewards, done = np.array(paid), len(paid)
-    awards = np.count_nonzero(rewards)
+    awards = int(np.count_nonzero(rewards))
     ended = done == len(intake) or awards == task.quota
     axes = _axes(encoding)
     plane = task.pool[:, axes].astype(float)
