@@ -47,7 +47,7 @@ def folds(outcomes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def distinct_rows(features: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """The different rows in sorted order, and the position of each given row among them."""
-    codes = [pd.factorize(cells, sort=True)[0] for _, cells in features.items()]
+    codes = [_ranks(cells) for _, cells in features.items()]
     order = np.lexsort(codes)
     is_new = np.r_[True, np.any([np.diff(column[order]) != 0 for column in codes], axis=0)]
     positions = np.empty(len(order), dtype=int)
@@ -69,6 +69,15 @@ def training_rows(
         allowed = np.bincount(outcomes) * most / len(order)
         order = order[place < allowed[outcomes[order].astype(int)]]
     return features.iloc[order], outcomes[order]
+
+
+def _ranks(cells: pd.Series) -> np.ndarray:
+    """Words sort alike whichever case the file spells them in. A blank is -1."""
+    codes, values = pd.factorize(cells, sort=True)
+    if cells.dtype.kind == "f":
+        return codes
+    order = np.argsort([value.casefold() for value in values], kind="stable")
+    return np.r_[order.argsort(), -1][codes]
 
 
 def _encoder(words: list[Any]) -> Any:

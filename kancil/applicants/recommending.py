@@ -49,11 +49,11 @@ def recommend(
     past_table, table = _tables(history, applicants)
     headers = [table.find(name) for name in groups]
     past = _prepare(past_table, label, positive, features, categorical, [*groups, *headers])
-    cases = past.features_of(table)
+    cases = _plainly_named(past.features_of(table))
     notes = [*past_table.notes, *past.notes, *table.notes]
 
     past_rows, outcomes = models.training_rows(
-        past.features, past.outcomes, models.MOST_ROWS.get(model)
+        _plainly_named(past.features), past.outcomes, models.MOST_ROWS.get(model)
     )
     if len(past_rows) < len(past.features):
         notes.append(f"{model} learns from a sample of {len(past_rows):,} rows of the history.")
@@ -134,6 +134,12 @@ def _present(table: Table, names: Iterable[str]) -> list[str]:
         with suppress(ValueError):
             found.append(table.find(name))
     return found
+
+
+def _plainly_named(features: pd.DataFrame) -> pd.DataFrame:
+    """Keeps a header's stray spaces and line breaks out of the reasons."""
+    plain = features.rename(columns=lambda name: " ".join(name.split()))
+    return features if plain.columns.has_duplicates else plain
 
 
 def _free_names(taken: Iterable[str]) -> list[str]:

@@ -75,9 +75,9 @@ def _print_data(result: "Recommendation") -> None:
         f"{past.outcomes.sum():,} with {past.label} = {past.positive}"
     )
     print(f"Applicants: {len(result.results):,} rows of {result.applicants.source}")
-    print(f"Used:       {', '.join(past.features.columns)}")
+    print(f"Used:       {', '.join(past.features.columns.str.strip())}")
     for name, why in past.unused.items():
-        print(f"Not used:   {name} ({why})")
+        print(f"Not used:   {name.strip()} ({why})")
     for note in result.notes:
         print(f"Note:       {note}")
     print()

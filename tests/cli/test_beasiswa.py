@@ -10,6 +10,7 @@ from kancil.applicants.cohort import synthetic_cohort
 @pytest.fixture
 def files(tmp_path):
     table = synthetic_cohort(60).table.assign(**{"<i>Prodi": ["<script>$x$", "Hukum"] * 30})
+    table["Penghasilan"] = [750_000, 2_500_000, 4_000_000] * 20
     table.to_csv(tmp_path / "old.csv", index=False)
     table.drop(columns="Beasiswa").to_csv(tmp_path / "new.csv", index=False)
     return table
@@ -28,6 +29,17 @@ def test_the_known_probabilities(kancil_command, data_folder, form):
     assert result.recommended.tolist() == ["yes", "no", "yes", "no"]
 
 
+def test_every_form_of_the_history_gives_one_result(kancil_command, data_folder):
+    tables, results = data_folder / "tables", set()
+    for history in tables.glob("history*.csv"):
+        _, printed = kancil_command(
+            f"beasiswa {history} {tables}/applicants.csv --out r.csv --overwrite"
+        )
+        validation = printed[printed.index("Cross-validated") :]
+        results.add((Path("r.csv").read_text(encoding="utf-8").lower(), validation))
+    assert len(results) == 1
+
+
 def test_no_files_means_the_synthetic_cohort(kancil_command):
     status, printed = kancil_command("beasiswa")
     assert status == 0 and "synthetic" in printed and "Not used:   NIM" in printed
@@ -43,7 +55,14 @@ def test_xlsx_and_report(kancil_command, files):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "<script" not in page and "<i>Prodi" not in page and "&lt;script&gt;$x$" in page
     assert re.findall(r'(?:src|href)="(?!data:)', page) == []
-    for part in ("Confusion matrix", "Calibration", "rates by SKS", "Hosmer", "Reasons"):
+    for part in (
+        "Confusion matrix",
+        "Calibration",
+        "rates by SKS",
+        "Hosmer",
+        "(millions)",
+        "Reasons",
+    ):
         assert part in page
 
 

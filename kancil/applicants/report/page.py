@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MOST_APPLICANTS = 300
 MOST_GROUPS = 100
 MOST_ROWS_TESTED = 10_000
+UNITS = {1e6: "millions", 1e3: "thousands"}
 
 
 def render(result: "Recommendation") -> str:
@@ -57,7 +58,17 @@ def _ranking(result: "Recommendation") -> pd.DataFrame:
 def _logistic_tests(history: History) -> dict[str, Any]:
     features, outcomes = training_rows(history.features, history.outcomes, MOST_ROWS_TESTED)
     try:
-        tests = logistic_report(features, outcomes)
+        tests = logistic_report(_in_larger_units(features), outcomes)
     except ValueError as obstacle:
         return {"tests": None, "obstacle": str(obstacle)}
     return {"tests": tests, "is_sample": len(features) < len(history.features)}
+
+
+def _in_larger_units(features: pd.DataFrame) -> pd.DataFrame:
+    """An odds ratio for one rupiah would always read as 1."""
+    columns = {}
+    for name, cells in features.items():
+        spread = cells.std() if cells.dtype.kind == "f" else 0
+        unit = next((unit for unit in UNITS if spread > unit / 10), None)
+        columns[f"{name} ({UNITS[unit]})" if unit else name] = cells / unit if unit else cells
+    return pd.DataFrame(columns)
