@@ -59,21 +59,31 @@ def _from_likelihoods(model: NaiveBayes, cases: pd.DataFrame) -> np.ndarray:
 
 
 def _from_typical_values(model: Any, cases: pd.DataFrame, past: pd.DataFrame) -> np.ndarray:
-    own = probabilities(model, cases)
-    typical, points = {}, np.zeros(cases.shape)
-    for position, (name, cells) in enumerate(past.items()):
-        if cells.isna().all():
-            continue
-        typical[name] = cells.median() if cells.dtype.kind == "f" else cells.mode().iloc[0]
-        changed = cases.copy()
-        changed[name] = pd.Series(typical[name], cases.index, cells.dtype)
-        points[:, position] = (100 * (own - probabilities(model, changed))).round(1)
+    """A value's effect is the mean of taking it from its case and giving it to a typical one.
+
+    Taking it away alone would show nothing where two bad values each suffice for a no.
+    """
+    typical = {str(name): _typical(cells) for name, cells in past.items()}
+    typical_cases = pd.DataFrame(typical, cases.index).astype(cases.dtypes)
+    own, usual = probabilities(model, cases), probabilities(model, typical_cases.iloc[:1])
+    points = np.zeros(cases.shape)
+    for position, name in enumerate(typical):
+        taken, given = cases.copy(), typical_cases.copy()
+        taken[name], given[name] = typical_cases[name], cases[name]
+        lost, gained = own - probabilities(model, taken), probabilities(model, given) - usual
+        points[:, position] = (100 * (lost + gained) / 2).round(1)
 
     def amount(name: str, change: float) -> str:
         return f"{change:+g} points compared with {show(typical[name])}"
 
     nothing = "No column alone makes a difference, compared with its typical value."
     return _for_and_against(cases, np.where(cases.isna(), 0, points), amount, nothing)
+
+
+def _typical(cells: pd.Series) -> Any:
+    if cells.isna().all():  # a sample of the history can miss a column's few values
+        return np.nan
+    return cells.median() if cells.dtype.kind == "f" else cells.mode().iloc[0]
 
 
 def _for_and_against(

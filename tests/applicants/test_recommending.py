@@ -107,6 +107,15 @@ def test_groups_are_counted_and_not_learned_from():
     assert counted.tied["sewa"] == 2 and counted.selected.sum() == 0
 
 
+def test_two_values_that_each_suffice_for_a_no_are_both_named():
+    history = pd.DataFrame({"IP": [3.5] * 15 + [2.0] * 5, "SKS": [12] * 5 + [22] * 15})
+    history["Beasiswa"] = (history.IP > 3) & (history.SKS > 20)
+    results = recommend(history, pd.DataFrame({"IP": [2.0], "SKS": [12]}), model="knn").results
+    assert results.reason.iloc[0] == (
+        "Against: IP = 2 (-50 points compared with 3.5), SKS = 12 (-50 points compared with 22)."
+    )
+
+
 def test_earlier_results_are_kept_and_not_learned_from():
     result = recommend(HISTORY.assign(probability=HISTORY.IP / 4), APPLICANTS.assign(Reason="own"))
     assert list(result.table)[2:] == ["Reason", "probability_2", "recommended_2", "reason_2"]
