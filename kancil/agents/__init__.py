@@ -1,5 +1,13 @@
 """Agents for any Gymnasium environment, behind one interface: learn, predict, save."""
 
+from kancil.agents.bandits import (
+    Bandit,
+    Explore,
+    LinearThompson,
+    LinUCB,
+    LogisticThompson,
+    LogisticUCB,
+)
 from kancil.agents.base import AGENTS, Agent
 from kancil.agents.deep import A2C, DQN, PPO
 from kancil.agents.engine.loop import Step
@@ -25,15 +33,21 @@ __all__ = [
     "PPO",
     "ActorCritic",
     "Agent",
+    "Bandit",
     "Bins",
     "Clone",
     "Decay",
     "DoubleQLearning",
     "DynaQ",
     "ExpectedSarsa",
+    "Explore",
     "FeatureObservation",
     "FittedQ",
     "Learner",
+    "LinUCB",
+    "LinearThompson",
+    "LogisticThompson",
+    "LogisticUCB",
     "ModelBased",
     "MonteCarlo",
     "PolicyIteration",

@@ -164,11 +164,12 @@ def test_ctrl_c_leaves_an_agent_that_can_carry_on():
     env = gym.make("Taxi-v4")
     agent = QLearning(env, seed=0).learn(1)
     previous = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 1)  # again, if a finaliser swallows the first
     try:
         with pytest.raises(KeyboardInterrupt):
             agent.learn(10**12)
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     agent.learn(1000)
     assert np.array_equal(agent.q, QLearning(env, seed=0).learn(agent.steps).q)

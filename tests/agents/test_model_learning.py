@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import kancil
-from kancil.agents import DynaQ, ModelBased, QLearning, Step, counts
+from kancil.agents import DynaQ, ModelBased, QLearning, Step
+from kancil.agents.rules import counts
 from kancil.evaluation import Scorer
 from tests.toys import GYMNASIUM_OPTIMA, Opaque, TableEnv, paying_loop
 

@@ -1,0 +1,132 @@
+"""Linear and logistic bandits, which explore where their beliefs are least certain."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kancil.agents.bandits import posterior
+from kancil.agents.bandits.base import BanditAgent
+from kancil.agents.saving import restore
+from kancil.checks import number, whole_number
+from kancil.jit import for_fixed_types
+
+# Prior variances. A category is met seldom, so it has to earn its weight.
+NUMBER_PRIOR, CATEGORY_PRIOR = 1.0, 0.25
+# A linear model's intercept is left free, since rewards may lie anywhere.
+FREE = 1e4
+LEARNED = ("means", "covariances", "centre", "scale", "knots")
+FEWEST_KNOTS, MOST_KNOTS = 3, 12  # in one column
+
+
+class BayesianBandit(BanditAgent, abstract=True):
+    """Keeps a Gaussian belief about each action's weights.
+
+    Settings:
+        boldness: how strongly uncertainty draws it to an action; 0 is greedy.
+        knots: how many bends the numeric columns may share; 0 keeps the model straight.
+    """
+
+    boldness: float = 0.25
+    knots: int = 0
+
+    samples: ClassVar[bool] = False  # Thompson sampling, or else an upper confidence bound
+    is_logistic = False
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {name: getattr(self.beliefs, name) for name in LEARNED}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        for name in LEARNED:
+            restore(getattr(self.beliefs, name), saved[name])
+
+    def _begin(self) -> None:
+        self.boldness = number("boldness", self.boldness, 0)
+        pool = self.contexts.pool
+        is_category = ((pool == 0) | (pool == 1)).all(axis=0)
+        spread = pool.std(axis=0)
+        prior = np.where(is_category, CATEGORY_PRIOR, NUMBER_PRIOR)
+        prior = np.append(prior, NUMBER_PRIOR if self.is_logistic else FREE)
+        bent_columns, knots = _place_knots(pool, whole_number("knots", self.knots))
+        prior = np.append(prior, np.full(knots.size, CATEGORY_PRIOR))
+        size = len(prior)
+        self.beliefs = posterior.Beliefs(
+            means=np.zeros((self.n_actions, size)),
+            covariances=np.tile(np.diag(prior), (self.n_actions, 1, 1)),
+            centre=np.where(is_category, pool.mean(axis=0) > 0.5, pool.mean(axis=0)),
+            scale=np.where(is_category | (spread == 0), 1.0, spread),
+            bent_columns=bent_columns,
+            knots=knots,
+            actions=np.array(self._learned_actions, dtype=np.int64),
+            active=np.zeros(size, dtype=np.int64),
+            x=np.zeros(size),
+            direction=np.zeros(size),
+        )
+        self._estimate = for_fixed_types(posterior.estimate)
+        self._update_beliefs = for_fixed_types(posterior.update)
+
+    def _scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        rewards, shape = self._rewards, (len(contexts), self.n_actions)
+        hope, scores = np.zeros(shape), np.zeros(shape)
+        if rng is not None:
+            unit = self.boldness * (1.0 if self.is_logistic else 2 * rewards.spread)
+            if self.samples:
+                hope = rng.normal(0, 2 * unit, shape)
+            else:
+                hope.fill(unit * math.sqrt(math.log(self.steps + 3)))
+        self._estimate(self.beliefs, np.ascontiguousarray(contexts), hope, self.is_logistic, scores)
+        return rewards.low + rewards.width * scores if self.is_logistic else scores
+
+    def _update(self, context: np.ndarray, action: int, reward: float) -> None:
+        y = self._rewards.share(reward) if self.is_logistic else reward
+        self._update_beliefs(
+            self.beliefs, np.ascontiguousarray(context), action, y, self.is_logistic
+        )
+
+
+def _place_knots(pool: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that take more than two values, and knots at evenly spaced quantiles of each."""
+    columns = [i for i, column in enumerate(pool.T) if len(np.unique(column)) > 2]
+    each = min(budget // max(len(columns), 1), MOST_KNOTS)
+    if each < FEWEST_KNOTS:
+        columns, each = [], 0
+    knots = np.empty((len(columns), each))
+    for row, column in zip(knots, columns, strict=True):
+        distinct = np.unique(np.quantile(pool[:, column], np.linspace(0, 1, each)))
+        row[:] = np.pad(distinct, (0, each - len(distinct)), mode="edge")
+    return np.array(columns, dtype=np.int64), knots
+
+
+class LinUCB(BayesianBandit):
+    """Bandit: ridge regression with an upper confidence bound (Li and others, 2010)."""
+
+    name = "linucb"
+
+
+class LinearThompson(BayesianBandit):
+    """Bandit: ridge regression that acts on a draw from its beliefs (Agrawal and Goyal, 2013)."""
+
+    samples = True
+
+
+class LogisticUCB(BayesianBandit):
+    """Bandit: online logistic regression with an upper confidence bound."""
+
+    name, is_logistic = "logistic-ucb", True
+
+
+class LogisticThompson(BayesianBandit):
+    """Bandit: online logistic regression that acts on a draw (Chapelle and Li, 2011)."""
+
+    samples = is_logistic = True
+
+
+class Bandit(BayesianBandit):
+    """The recommended bandit: logistic-ucb with bends; linear if the rewards' range is unknown."""
+
+    knots: int = 64
+
+    def _begin(self) -> None:
+        self.is_logistic = self.contexts.reward_range is not None
+        super()._begin()

@@ -1,0 +1,115 @@
+"""A Gaussian belief about the weights of a linear or logistic model, updated one case at a time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+# No single odd value may count for more than this many standard deviations.
+FARTHEST = 4.0
+
+
+class Beliefs(NamedTuple):
+    """For each action: weights ~ Normal(mean, covariance), on features x.
+
+    x holds (context - centre) / scale, then a 1, then a tent function at each knot. The tents of
+    one column add up to a piecewise straight curve, so that its effect can bend.
+    """
+
+    means: np.ndarray
+    covariances: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    bent_columns: np.ndarray
+    knots: np.ndarray  # for each of those, rising; repeats of the last one fill the row
+    actions: np.ndarray  # those whose rewards have to be learned
+    active: np.ndarray  # room for the places where x is not zero: most categories are
+    x: np.ndarray  # and for its values there
+    direction: np.ndarray  # room for covariance · x
+
+
+def _standardise(beliefs: Beliefs, context: np.ndarray) -> int:
+    """Fill `active` and `x`, and return how many places they hold."""
+    count = 0
+    for i in range(len(context)):
+        if context[i] != beliefs.centre[i]:
+            value = (context[i] - beliefs.centre[i]) / beliefs.scale[i]
+            beliefs.active[count], beliefs.x[count] = i, min(max(value, -FARTHEST), FARTHEST)
+            count += 1
+    beliefs.active[count], beliefs.x[count] = len(context), 1.0
+    count += 1
+    for bent, column in enumerate(beliefs.bent_columns):
+        knots = beliefs.knots[bent]
+        value, below = min(max(context[column], knots[0]), knots[-1]), 0
+        while knots[below + 1] < value:
+            below += 1
+        share = (value - knots[below]) / (knots[below + 1] - knots[below])
+        place = len(context) + 1 + bent * len(knots) + below
+        beliefs.active[count], beliefs.x[count] = place, 1 - share
+        beliefs.active[count + 1], beliefs.x[count + 1] = place + 1, share
+        count += 2
+    return count
+
+
+def _project(beliefs: Beliefs, action: int, count: int) -> tuple[float, float]:
+    """The mean and variance of weights · x."""
+    active, x, covariance = beliefs.active, beliefs.x, beliefs.covariances[action]
+    mean = variance = 0.0
+    for i in range(count):
+        mean += beliefs.means[action, active[i]] * x[i]
+        for j in range(count):
+            variance += x[i] * covariance[active[i], active[j]] * x[j]
+    return mean, max(variance, 0.0)
+
+
+def estimate(
+    beliefs: Beliefs, contexts: np.ndarray, hope: np.ndarray, is_logistic: bool, scores: np.ndarray
+) -> None:
+    """Scores = link(mean + hope × standard deviation), for each context and action."""
+    for row in range(len(contexts)):
+        count = _standardise(beliefs, contexts[row])
+        for action in beliefs.actions:
+            mean, variance = _project(beliefs, action, count)
+            score = mean + hope[row, action] * math.sqrt(variance)
+            scores[row, action] = _sigmoid(score) if is_logistic else score
+
+
+def update(beliefs: Beliefs, context: np.ndarray, action: int, y: float, is_logistic: bool) -> None:
+    """Bayes' rule for one case: exact ridge regression, or Laplace's approximation if logistic."""
+    count = _standardise(beliefs, context)
+    mean, variance = _project(beliefs, action, count)
+    if is_logistic:
+        chance = _sigmoid(_likeliest_logit(mean, variance, y))
+        weight, pull = chance * (1 - chance), y - chance
+    else:
+        weight, pull = 1.0, (y - mean) / (1 + variance)
+
+    covariance, direction = beliefs.covariances[action], beliefs.direction
+    size = len(direction)
+    direction[:] = 0.0
+    for i in range(count):
+        row, amount = covariance[beliefs.active[i]], beliefs.x[i]
+        for j in range(size):
+            direction[j] += amount * row[j]
+    shrinkage = weight / (1 + weight * variance)  # Sherman and Morrison's formula
+    for i in range(size):
+        beliefs.means[action, i] += pull * direction[i]
+        row, amount = covariance[i], shrinkage * direction[i]
+        for j in range(size):
+            row[j] -= amount * direction[j]
+
+
+def _likeliest_logit(mean: float, variance: float, y: float) -> float:
+    """The z that solves z = mean + variance (y - sigmoid(z)), by bisection."""
+    low, high = mean + variance * (y - 1), mean + variance * y
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        if middle < mean + variance * (y - _sigmoid(middle)):
+            low = middle
+        else:
+            high = middle
+    return (low + high) / 2
+
+
+def _sigmoid(z: float) -> float:
+    return 1 / (1 + math.exp(-max(z, -700.0)))
