@@ -1,0 +1,21 @@
+"""A genetic algorithm on whole-population arrays, and problems whose optimum is known."""
+
+from kancil.evolution.algorithm import Generation, GeneticAlgorithm, Result, evolve
+from kancil.evolution.catalogue import PROBLEMS, make_problem
+from kancil.evolution.knapsack import Knapsack
+from kancil.evolution.operators import CROSSOVERS, SELECTIONS, breed
+from kancil.evolution.problems import Problem
+
+__all__ = [
+    "CROSSOVERS",
+    "PROBLEMS",
+    "SELECTIONS",
+    "Generation",
+    "GeneticAlgorithm",
+    "Knapsack",
+    "Problem",
+    "Result",
+    "breed",
+    "evolve",
+    "make_problem",
+]

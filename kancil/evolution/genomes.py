@@ -1,0 +1,66 @@
+"""The two kinds of genome: how each is drawn, and how alike a population of them is."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from kancil.checks import whole_number
+
+SAME_GENE = 1e-3  # real genes this close, as a share of their range, count as the same
+
+
+class Bits:
+    dtype = bool
+    bounds = None
+    span = 1.0
+
+    def __init__(self, n_bits: int) -> None:
+        self.genes = whole_number("n_bits", n_bits, 1)
+
+    def random(self, count: int, rng: Generator) -> np.ndarray:
+        return rng.integers(2, size=(count, self.genes), dtype=bool)
+
+    def diversity(self, population: np.ndarray) -> float:
+        """Twice the chance that two random genomes differ in a random gene."""
+        ones = population.sum(axis=0) / len(population)
+        return float(4 * (ones @ (1 - ones)) / self.genes)
+
+    def share_alike(self, population: np.ndarray) -> float:
+        """The share of the population that has the commonest genome."""
+        return max(Counter(map(bytes, population)).values()) / len(population)
+
+
+class Reals:
+    dtype = float
+
+    def __init__(self, bounds: ArrayLike) -> None:
+        advice = "bounds must hold one (low, high) pair for each gene, such as [(-5, 5)] * 10"
+        try:
+            self.bounds = np.array(bounds, dtype=float)
+        except (TypeError, ValueError):
+            raise ValueError(f"{advice}, not {bounds!r}.") from None
+        if self.bounds.shape[1:] != (2,) or not self.bounds.size:
+            raise ValueError(f"{advice}, not an array of shape {self.bounds.shape}.")
+        for gene, (low, high) in enumerate(self.bounds.tolist()):
+            if not 0 < high - low < np.inf:
+                raise ValueError(
+                    f"The bounds of gene {gene} must be finite, low below high, not {(low, high)}."
+                )
+        self.genes = len(self.bounds)
+        self.low, high = self.bounds.T
+        self.span = high - self.low
+
+    def random(self, count: int, rng: Generator) -> np.ndarray:
+        return self.low + self.span * rng.random((count, self.genes))
+
+    def diversity(self, population: np.ndarray) -> float:
+        """The genes' mean standard deviation, as a share of that of a random population."""
+        deviations = ((population - population[0]) / self.span).std(axis=0)
+        return min(float(deviations.mean() * np.sqrt(12)), 1.0)
+
+    def share_alike(self, population: np.ndarray) -> float:
+        """The share of the population whose every gene is close to that gene's median."""
+        distances = np.abs(population - np.median(population, axis=0)) / self.span
+        return float((distances.max(axis=1) <= SAME_GENE).mean())
