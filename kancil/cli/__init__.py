@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kancil.cli import beasiswa, compare, listing, score, solve, train, watch
+from kancil.cli import beasiswa, compare, evolve, listing, score, solve, train, watch
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -19,6 +19,7 @@ app.command("list")(listing.listing)
 for command in (solve.solve, train.train, score.score, compare.compare, watch.watch):
     app.command()(command)
 app.command()(beasiswa.beasiswa)
+app.command()(evolve.evolve)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The genetic algorithm: evaluate, select, cross, mutate, keep the elite, and repeat."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -16,7 +17,7 @@ OnPopulation = Callable[[np.ndarray], ArrayLike]
 
 EVALUATIONS = 20_000
 POPULATION = 200
-ELITE_SHARE = 0.5
+ELITE_SHARE = 0.2
 MOST_GENES = 50_000_000  # in a whole population; breeding needs up to 50 bytes for each
 
 
@@ -47,10 +48,10 @@ class GeneticAlgorithm:
     `Problem` brings its own genome and `repair`; `repair=False` does without the latter.
 
     The run stops at the first of: `evaluations` spent (20,000 unless `generations` is given),
-    `generations` made, `target` fitness reached, or a share `convergence` of the population
-    having the same genes.
+    `generations` made, `target` fitness reached, or, in every gene, a share `convergence` of the
+    population having the same value.
 
-    The `elites` fittest (half by default) live on without being evaluated again; children replace
+    The `elites` fittest (a fifth by default) live on without being evaluated again; children replace
     the others. `sigma` is the deviation of Gaussian mutation, as a share of each gene's range.
     See `breed` for the other settings.
     """
@@ -94,7 +95,7 @@ class GeneticAlgorithm:
                 f"A population of {size:,} with {self._genome.genes:,} genes each is over the "
                 f"limit of {MOST_GENES:,} genes in all. Choose a smaller population."
             )
-        elites = int(ELITE_SHARE * size) if elites is None else elites
+        elites = math.ceil(ELITE_SHARE * size) if elites is None else elites
         self.elites = whole_number("elites", elites, 0, size - 1)
         self.selection, self.pressure = selection, pressure
         self.crossover, self.crossover_rate = crossover, crossover_rate

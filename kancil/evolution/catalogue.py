@@ -2,10 +2,13 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from kancil.checks import one_of
 from kancil.evolution.knapsack import random_knapsack
+from kancil.evolution.knapsack_files import read_knapsack
 from kancil.evolution.problems import LeadingOnes, OneMax, Problem, Rastrigin, Trap
 from kancil.files import FilePath
 
@@ -26,10 +29,18 @@ def make_problem(
     `seed` picks the random knapsack. The settings are `block` for the trap, `correlation` for the
     random knapsack, and `capacity` for a file.
     """
-    build = PROBLEMS[one_of("problem", name_or_file, PROBLEMS)]
+    name, path = str(name_or_file).lower(), Path(name_or_file).expanduser()
+    build: Callable[..., Problem]
+    if name not in PROBLEMS and (path.is_file() or path.suffix or len(path.parts) > 1):
+        build = partial(read_knapsack, path)
+    else:
+        build = PROBLEMS[one_of("problem", name, PROBLEMS)]
     if size is not None:
         settings["size"] = size
     accepted = inspect.signature(build).parameters
     for setting in settings:
-        one_of(f"setting of {name_or_file}", setting, accepted)
+        if setting not in accepted:
+            raise ValueError(
+                f"{name_or_file} has no setting {setting!r}. It takes: {', '.join(accepted)}."
+            )
     return build(**settings, seed=seed) if "seed" in accepted else build(**settings)

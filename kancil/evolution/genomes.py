@@ -1,14 +1,12 @@
 """The two kinds of genome: how each is drawn, and how alike a population of them is."""
 
-from collections import Counter
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from kancil.checks import whole_number
 
-SAME_GENE = 1e-3  # real genes this close, as a share of their range, count as the same
+SAME_GENE = 0.01  # real genes this close to the median, as a share of their range, are alike
 
 
 class Bits:
@@ -28,8 +26,9 @@ class Bits:
         return float(4 * (ones @ (1 - ones)) / self.genes)
 
     def share_alike(self, population: np.ndarray) -> float:
-        """The share of the population that has the commonest genome."""
-        return max(Counter(map(bytes, population)).values()) / len(population)
+        """The share of the population that has the commoner value, in the least settled gene."""
+        ones = population.sum(axis=0)
+        return float(np.maximum(ones, len(population) - ones).min() / len(population))
 
 
 class Reals:
@@ -61,6 +60,6 @@ class Reals:
         return min(float(deviations.mean() * np.sqrt(12)), 1.0)
 
     def share_alike(self, population: np.ndarray) -> float:
-        """The share of the population whose every gene is close to that gene's median."""
+        """The share of the population that is close to the median, in the least settled gene."""
         distances = np.abs(population - np.median(population, axis=0)) / self.span
-        return float((distances.max(axis=1) <= SAME_GENE).mean())
+        return float((distances <= SAME_GENE).mean(axis=0).min())

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from kancil.checks import number, one_of
 
-SELECTION, PRESSURE = "tournament", 2.0
+SELECTION, PRESSURE = "tournament", 3.0
 CROSSOVER, CROSSOVER_RATE = "uniform", 1.0
 MOST_PRESSURE = 1000
 

@@ -1,0 +1,164 @@
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from kancil.cli import options
+from kancil.cli.printing import print_json
+from kancil.files import atomic_path, check_writable
+
+if TYPE_CHECKING:
+    from kancil.evolution import Problem, Result
+
+Whole, Real, Word = int | None, float | None, str | None
+
+
+def evolve(
+    problem: Annotated[
+        str,
+        Argument(
+            metavar="PROBLEM_OR_FILE",
+            help="onemax, leading-ones, trap, rastrigin, knapsack, or a knapsack file.",
+        ),
+    ],
+    size: Annotated[Whole, Option(help="Genes of a built-in problem.")] = None,
+    capacity: Annotated[Real, Option(help="The capacity, for a knapsack file.")] = None,
+    problem_args: Annotated[
+        list[str] | None,
+        Option("--problem-arg", metavar="KEY=VALUE", help="block=5, correlation=strong, seed=1."),
+    ] = None,
+    evaluations: Annotated[
+        Whole, Option(help="Stop after this many.  [default: 20000, without --generations]")
+    ] = None,
+    generations: Annotated[Whole, Option(help="Stop after this many.")] = None,
+    target: Annotated[Real, Option(help="Stop at this fitness.")] = None,
+    convergence: Annotated[
+        Real, Option(help="Stop when this share of the population agrees in every gene: 0.85.")
+    ] = None,
+    population: Annotated[Whole, Option(help="How many genomes.  [default: 200]")] = None,
+    elites: Annotated[Whole, Option(help="How many live on.  [default: a fifth]")] = None,
+    selection: Annotated[Word, Option(help="tournament (the default), roulette or rank.")] = None,
+    pressure: Annotated[Real, Option(help="The size of a tournament.  [default: 3]")] = None,
+    crossover: Annotated[
+        Word, Option(help="uniform (the default), one-point or two-point.")
+    ] = None,
+    crossover_rate: Annotated[Real, Option(help="The chance for a child.  [default: 1]")] = None,
+    mutation_rate: Annotated[
+        Real, Option(help="The chance for a gene.  [default: 1 / genes]")
+    ] = None,
+    sigma: Annotated[
+        Real, Option(help="A real gene's mutation, as a share of its range.  [default: 0.1]")
+    ] = None,
+    repair: Annotated[bool, Option(help="Make overweight knapsacks fit.")] = True,
+    seed: Annotated[int, Option(help="The same seed repeats a run.")] = 0,
+    png: Annotated[Path | None, Option(help="Plot fitness and diversity in this file.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run the genetic algorithm, and print its solution and gap."""
+    from kancil import evolution
+
+    if png:
+        check_writable(png, overwrite)
+    task = evolution.make_problem(
+        problem, **_given(size=size, capacity=capacity) | options.pairs(problem_args)
+    )
+    settings = _given(
+        evaluations=evaluations,
+        generations=generations,
+        target=target,
+        convergence=convergence,
+        population=population,
+        elites=elites,
+        selection=selection,
+        pressure=pressure,
+        crossover=crossover,
+        crossover_rate=crossover_rate,
+        mutation_rate=mutation_rate,
+        sigma=sigma,
+    )
+    result = evolution.evolve(task, seed=seed, repair=None if repair else False, **settings)
+    record = _record(task, result)
+    if as_json:
+        print_json(record)
+    else:
+        _print(record)
+    if png:
+        from kancil.evolution.plot import draw_history
+
+        title = f"{task.name}: best {_amount(result.best_fitness)}, gap {_gap(record)}"
+        with atomic_path(png, overwrite) as temporary:
+            draw_history(result, title, task.optimum).savefig(temporary, format="png")
+        if not as_json:
+            print(f"Saved the plot to {png}.")
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _record(task: "Problem", result: "Result") -> dict[str, Any]:
+    from kancil.evolution import Knapsack
+
+    record: dict[str, Any] = {"problem": task.name, **vars(result)}
+    record["history"] = [line._asdict() for line in result.history]
+    ceiling = task.optimum
+    if isinstance(task, Knapsack):
+        ceiling = task.upper_bound if ceiling is None else ceiling
+        record |= {
+            "items": result.best.nonzero()[0] + 1,
+            "weight": result.best @ task.weights,
+            "capacity": task.capacity,
+            "fits": result.best_fitness >= 0,
+            "why_not_exact": task.why_not_exact,
+        }
+    assert ceiling is not None
+    # Sums of fractions in another order differ in their last digits.
+    gap = ceiling - result.best_fitness
+    return record | {
+        "optimum": task.optimum,
+        "upper_bound": ceiling,
+        "gap": gap if gap > 1e-14 * ceiling else 0.0,
+        "exact": task.optimum is not None,
+    }
+
+
+def _print(record: dict[str, Any]) -> None:
+    last, best = record["history"][-1], record["best"]
+    print(
+        f"{record['problem']}, {len(best):,} genes: stopped by {record['stopped_by']} at "
+        f"generation {last['generation']:,}, after {record['evaluations']:,} evaluations."
+    )
+    if "items" in record:
+        lines = {
+            "Packed items": " ".join(map(str, record["items"])) or "none",
+            "Weight": f"{_amount(record['weight'])} of {_amount(record['capacity'])}"
+            + ("" if record["fits"] else ": no load that fits was found. Try it with --repair."),
+        }
+    elif best.dtype == bool:
+        lines = {"Solution": "".join(map(str, best.astype(int)))}
+    else:
+        lines = {"Solution": " ".join(f"{gene:.4g}" for gene in best)}
+    lines |= {
+        "Best fitness": _amount(record["best_fitness"]),
+        "Optimum" if record["exact"] else "Upper bound": _amount(record["upper_bound"]),
+        "Gap": _gap(record)
+        + (", exact" if record["exact"] else f", not exact: {record['why_not_exact']}"),
+        "Diversity": f"{last['diversity']:.3f}",
+    }
+    for label, text in lines.items():
+        print(
+            textwrap.fill(text, 100, initial_indent=f"{label + ':':16}", subsequent_indent=" " * 16)
+        )
+
+
+def _gap(record: dict[str, Any]) -> str:
+    gap, ceiling = record["gap"], record["upper_bound"]
+    share = f" ({100 * gap / ceiling:.3g}%)" if gap and ceiling else ""
+    return ("" if record["exact"] else "at most ") + _amount(gap) + share
+
+
+def _amount(value: float) -> str:
+    """Large amounts in full, since two profits in millions may differ in the last digit."""
+    return f"{value + 0.0:,.2f}".removesuffix(".00") if abs(value) >= 1000 else f"{value + 0.0:.6g}"
