@@ -12,6 +12,7 @@ from kancil.agents.base import AGENTS, Agent
 from kancil.agents.deep import A2C, DQN, PPO
 from kancil.agents.engine.loop import Step
 from kancil.agents.engine.schedules import Decay
+from kancil.agents.evolutionary import Genetic
 from kancil.agents.features import Bins, FeatureObservation, Tiles
 from kancil.agents.fitted import Clone, FittedQ
 from kancil.agents.learner import Learner
@@ -43,6 +44,7 @@ __all__ = [
     "Explore",
     "FeatureObservation",
     "FittedQ",
+    "Genetic",
     "Learner",
     "LinUCB",
     "LinearThompson",

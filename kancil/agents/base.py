@@ -159,7 +159,7 @@ class Agent:
         space = self.env.action_space
         if not isinstance(space, gym.spaces.Discrete):
             raise ValueError(
-                f"{self.name} needs Discrete actions, and these are {space}. The agents ppo and "
-                "a2c can handle them."
+                f"{self.name} needs Discrete actions, and these are {space}. "
+                "The agents ppo, a2c and genetic can handle them."
             )
         self.n_actions, self.first_action = int(space.n), int(space.start)

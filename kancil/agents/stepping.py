@@ -66,6 +66,9 @@ class SteppingAgent(Agent, abstract=True):
         self.steps += 1
         self._row, self._return, self._length = next_row, self._return + reward, self._length + 1
         if terminated or truncated:
-            self.episodes.extend([(self._return, self._length, self.steps)])
-            self._row = None
+            self._end_episode()
         self._observe(Transition(row, action, reward, next_row, terminated, truncated))
+
+    def _end_episode(self) -> None:
+        self.episodes.extend([(self._return, self._length, self.steps)])
+        self._row = None

@@ -61,7 +61,7 @@ def _checked_choices(choices: Any, n: int) -> tuple[int, ...]:
     checked = tuple(whole_number("each of choices", k, 1, n) for k in given)
     if 1 not in checked or len(set(checked)) < len(checked):
         raise ValueError(
-            "choices must hold no number twice, and must hold 1: nothing else can mend the last bit."
+            "choices must hold no number twice, and must hold 1, which mends the last bit."
         )
     if len(checked) * n * n / 2 > MOST_OUTCOMES:
         raise ValueError(f"With n = {n}, give at most {2 * MOST_OUTCOMES // n**2} choices.")

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import interrupts
-from kancil.agents.deep.actions import Actions
+from kancil.agents.actions import Actions
 from kancil.agents.spaces import as_rows, bounds, leaves
 from kancil.agents.stepping import SteppingAgent, Transition
 from kancil.checks import number, one_of, whole_number

@@ -1,0 +1,5 @@
+"""Evolving policies instead of learning values."""
+
+from kancil.agents.evolutionary.genetic import Genetic
+
+__all__ = ["Genetic"]

@@ -1,0 +1,227 @@
+"""A genetic algorithm over policies, whose fitness is the return of an episode."""
+
+from dataclasses import InitVar, field
+from typing import Any, Self, cast
+
+import gymnasium as gym
+import numpy as np
+
+from kancil.agents.actions import Actions
+from kancil.agents.evolutionary.policies import NetworkPolicy, TablePolicy
+from kancil.agents.features import make_features
+from kancil.agents.features.warm_up import warm_up
+from kancil.agents.saving import restore
+from kancil.agents.spaces import count_observations, is_batch
+from kancil.agents.stepping import SteppingAgent, Transition
+from kancil.checks import number, one_of, whole_number
+from kancil.evolution import breed
+from kancil.planning import MDP
+from kancil.planning.env_model import exact_model
+
+PRESSURE = 4
+LONGEST_EPISODE = 10_000
+# A table's episode is cut after this many steps for each state met so far: it is going in circles.
+PATIENCE = 4
+
+
+class Genetic(SteppingAgent):
+    """Evolves a table, linear or small neural policy; continuous actions too.
+
+    In each generation every genome plays one episode. The fittest then challenges the champion,
+    which is the policy that `predict` follows, over `trials` fresh episodes, because one lucky
+    episode proves little. Among tables with equal returns, the one that reached the rarest state
+    is fitter: before any has found a maze's goal, nothing else tells them apart.
+
+    Settings:
+        policy: "table", "linear" or "neural"; by default a table for discrete observations.
+        hidden: the width of the neural policy's one hidden layer.
+        mutation_rate, sigma: the chance that a gene changes, and by about how much.
+    """
+
+    policy: str | None = None
+    hidden: int = 8
+    population: int = 30
+    trials: int = 5
+    mutation_rate: float | None = None
+    sigma: float | None = None
+    # From a saved agent, to take the place of a warm-up.
+    fitted_inputs: InitVar[Any] = field(default=cast(Any, None))
+
+    def __post_init__(self, fitted_inputs: Any = None) -> None:
+        super().__post_init__()
+        mdp = exact_model(self.env)
+        if self.policy is None:
+            is_small = mdp or count_observations(self.env.observation_space) <= 10_000
+            self.policy = "table" if is_small else "linear"
+        self.shape = self._new_shape(mdp, fitted_inputs)
+        self.population = whole_number(
+            "population", self.population, 4, 10**8 // self.shape.n_genes
+        )
+        self.trials = whole_number("trials", self.trials, 1)
+        for name, high in (("mutation_rate", 1), ("sigma", np.inf)):
+            given = getattr(self, name)
+            setattr(
+                self,
+                name,
+                getattr(self.shape, name) if given is None else number(name, given, 0, high),
+            )
+        self.genomes = self._rng.uniform(-1, 1, (self.population, self.shape.n_genes))
+        self.champion, self.generation = self.genomes[0].copy(), 0
+        self._champions_returns: list[float] = []
+        self._played: list[tuple[float, float]] = []  # return and novelty, in this generation
+        self._path: list[int] = []  # the states of the fittest's first trial
+        n_states = self.shape.features.n_states if isinstance(self.shape, TablePolicy) else 0
+        self._visitors = np.zeros(n_states)  # the episodes that have been in each state
+        self._legal = mdp.legal | mdp.terminal[:, None] if mdp and n_states else None
+        self._horizon = self._next_horizon()
+        self._begin_episode()
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, None]:
+        flat = self._champions_actions(observation)
+        if is_batch(self.env.observation_space, observation):
+            return self._actions.decode_batch(flat), None
+        return self._actions.decode(flat[0]), None
+
+    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+        super()._check_actions()
+        return 1.0 * (self._champions_actions(observation)[:, None] == np.arange(self.n_actions))
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "genomes": self.genomes,
+            "champion": self.champion,
+            "path": self._path,
+            "visitors": self._visitors,
+            "inputs": self.shape.fitted(),
+            "progress": [self.generation, self._horizon, self._played, self._champions_returns],
+        }
+
+    @classmethod
+    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: dict[str, Any]) -> Self:
+        return super().restored(env, settings | {"fitted_inputs": saved["inputs"]}, saved)
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        restore(self.genomes, saved["genomes"])
+        restore(self.champion, saved["champion"])
+        restore(self._visitors, saved["visitors"])
+        self.generation, self._horizon, played, returns = saved["progress"]
+        self._path = list(saved["path"])
+        self._played, self._champions_returns = list(played), list(returns)
+
+    def _check_actions(self) -> None:
+        self._actions = Actions(self.env.action_space)
+        if isinstance(self.env.action_space, gym.spaces.Discrete):
+            super()._check_actions()
+
+    def _new_shape(self, mdp: MDP | None, fitted: Any) -> TablePolicy | NetworkPolicy:
+        n_outputs, rng = gym.spaces.flatdim(self._actions.flat), self._rng.spawn(1)[0]
+        if one_of("policy", self.policy, ("table", "linear", "neural")) == "table":
+            return TablePolicy(make_features(fitted, self.env, mdp, rng, False), n_outputs)
+        if fitted is None:
+            seen = warm_up(self.env, rng)
+            fitted = seen.mean(axis=0), np.where(seen.std(axis=0) > 0, seen.std(axis=0), 1)
+        hidden = [whole_number("hidden", self.hidden, 1)] if self.policy == "neural" else []
+        return NetworkPolicy(self.env.observation_space, fitted, hidden, n_outputs)
+
+    def _champions_actions(self, observation: Any) -> np.ndarray:
+        inputs = self.shape.read_batch(observation)
+        return self._act(
+            self.champion, inputs, None if self._legal is None else self._legal[inputs]
+        )
+
+    def _act(self, genome: np.ndarray, inputs: Any, legal: Any) -> Any:
+        outputs, flat = self.shape.outputs(genome, inputs), self._actions.flat
+        if isinstance(flat, gym.spaces.Discrete):
+            return (outputs if legal is None else np.where(legal, outputs, -np.inf)).argmax(axis=-1)
+        if isinstance(flat, gym.spaces.MultiDiscrete):
+            parts = np.split(outputs, np.cumsum(flat.nvec)[:-1], axis=-1)
+            return np.stack([part.argmax(axis=-1) for part in parts], axis=-1)
+        return outputs.clip(-1, 1)
+
+    def _env_to_step(self) -> gym.Env:
+        self._begin_episode()
+        return gym.wrappers.TransformAction(self.env, self._actions.decode, self._actions.flat)
+
+    def _perceive(self, observation: Any, mask: Any) -> tuple[Any, Any]:
+        return self.shape.read(observation), mask
+
+    def _choose(self, row: tuple[Any, Any]) -> Any:
+        return self._act(self._player, *row)
+
+    def _observe(self, transition: Transition) -> None:
+        self._discounted += self.gamma ** (self._length - 1) * transition.reward
+        if len(self._visitors):
+            self._states_met.add(transition.row[0])
+        if self._row is not None and self._length >= self._horizon:
+            self._end_episode()
+        if self._row is None:
+            states = sorted(self._states_met)
+            self._visitors[states] += 1
+            self._played.append(
+                (self._discounted, float(np.max(1 / self._visitors[states], initial=0)))
+            )
+            if len(self._played) == len(self.genomes) + 1:
+                self._path = states
+            if len(self._played) == len(self.genomes) + 2 * self.trials:
+                self._next_generation()
+            self._begin_episode()
+
+    def _begin_episode(self) -> None:
+        """Each genome plays once, then the fittest plays its trials, and then the champion."""
+        self._discounted, self._states_met = 0.0, cast(set[int], set())
+        turn = len(self._played)
+        if turn < len(self.genomes):
+            self._player = self.genomes[turn]
+        elif turn < len(self.genomes) + self.trials:
+            self._player = self.genomes[self._ranks().argmax()]
+        else:
+            self._player = self.champion
+
+    def _ranks(self) -> np.ndarray:
+        returns, novelties = np.array(self._played[: len(self.genomes)]).T
+        return np.lexsort((novelties, returns)).argsort()
+
+    def _next_generation(self) -> None:
+        ranks, size = self._ranks(), len(self.genomes)
+        fittest, returns = self.genomes[ranks.argmax()], [each[0] for each in self._played[size:]]
+        self._champions_returns += returns[self.trials :]
+        if np.mean(returns[: self.trials]) > np.mean(self._champions_returns) + 1e-9:
+            self.champion, self._champions_returns = fittest.copy(), returns[: self.trials]
+        children = breed(
+            self.genomes,
+            ranks,
+            size - 2,
+            self._rng,
+            pressure=PRESSURE,
+            mutation_rate=self.mutation_rate,
+            sigma=self.sigma,
+        )
+        if self._path:
+            children[::2] = [self._variant(fittest) for _ in children[::2]]
+        limit = self.shape.limit
+        self.genomes = np.vstack([self.champion, fittest, children.clip(-limit, limit)])
+        self.generation, self._played = self.generation + 1, []
+        if self._horizon != self._next_horizon():  # returns from shorter episodes do not compare
+            self._horizon, self._champions_returns = self._next_horizon(), []
+
+    def _variant(self, table: np.ndarray) -> np.ndarray:
+        """The fittest table with one state on its path drawn afresh, most likely a rare one.
+
+        Most of a table is never used, so blind mutation seldom hits the state that matters.
+        """
+        rows, rarity = table.reshape(len(self._visitors), -1).copy(), 1 / self._visitors[self._path]
+        state = self._rng.choice(self._path, p=rarity / rarity.sum())
+        rows[state] = self._rng.uniform(-1, 1, rows.shape[1])
+        return rows.ravel()
+
+    def _next_horizon(self) -> int:
+        if not len(self._visitors) or self.shape.fitted() is not None:
+            return LONGEST_EPISODE
+        return min(LONGEST_EPISODE, PATIENCE * (int(np.count_nonzero(self._visitors)) + 5))
