@@ -26,7 +26,7 @@ from pymoo.optimize import minimize
 
 from kancil.evolution import evolve, make_problem
 
-EVALUATIONS, SEEDS, PEER_POPULATION = 20_000, 5, 100
+EVALUATIONS, SEEDS, PEER_POPULATION = 20_000, 8, 100
 FILES = ("uncorrelated-100.kp", "weak-100.kp", "strong-100.kp")
 
 creator.create("Fitness", base.Fitness, weights=(1.0,))

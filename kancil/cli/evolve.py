@@ -11,7 +11,9 @@ from kancil.files import atomic_path, check_writable
 if TYPE_CHECKING:
     from kancil.evolution import Problem, Result
 
-Whole, Real, Word = int | None, float | None, str | None
+Whole = int | None
+Real = float | None
+Word = str | None
 
 
 def evolve(
@@ -36,16 +38,16 @@ def evolve(
     convergence: Annotated[
         Real, Option(help="Stop when this share of the population agrees in every gene: 0.85.")
     ] = None,
-    population: Annotated[Whole, Option(help="How many genomes.  [default: 200]")] = None,
+    population: Annotated[Whole, Option(help="How many genomes.  [default: 400]")] = None,
     elites: Annotated[Whole, Option(help="How many live on.  [default: a fifth]")] = None,
     selection: Annotated[Word, Option(help="tournament (the default), roulette or rank.")] = None,
-    pressure: Annotated[Real, Option(help="The size of a tournament.  [default: 3]")] = None,
+    pressure: Annotated[Real, Option(help="The size of a tournament.  [default: 5]")] = None,
     crossover: Annotated[
         Word, Option(help="uniform (the default), one-point or two-point.")
     ] = None,
     crossover_rate: Annotated[Real, Option(help="The chance for a child.  [default: 1]")] = None,
     mutation_rate: Annotated[
-        Real, Option(help="The chance for a gene.  [default: 1 / genes]")
+        Real, Option(help="The chance for a gene.  [default: 0.5 / genes]")
     ] = None,
     sigma: Annotated[
         Real, Option(help="A real gene's mutation, as a share of its range.  [default: 0.1]")
@@ -137,7 +139,7 @@ def _print(record: dict[str, Any]) -> None:
             + ("" if record["fits"] else ": no load that fits was found. Try it with --repair."),
         }
     elif best.dtype == bool:
-        lines = {"Solution": "".join(map(str, best.astype(int)))}
+        lines = {"Solution": " ".join(textwrap.wrap("".join(map(str, best.astype(int))), 20))}
     else:
         lines = {"Solution": " ".join(f"{gene:.4g}" for gene in best)}
     lines |= {

@@ -16,7 +16,7 @@ from kancil.evolution.problems import Problem
 OnPopulation = Callable[[np.ndarray], ArrayLike]
 
 EVALUATIONS = 20_000
-POPULATION = 200
+POPULATION = 400
 ELITE_SHARE = 0.2
 MOST_GENES = 50_000_000  # in a whole population; breeding needs up to 50 bytes for each
 
@@ -51,9 +51,9 @@ class GeneticAlgorithm:
     `generations` made, `target` fitness reached, or, in every gene, a share `convergence` of the
     population having the same value.
 
-    The `elites` fittest (a fifth by default) live on without being evaluated again; children replace
-    the others. `sigma` is the deviation of Gaussian mutation, as a share of each gene's range.
-    See `breed` for the other settings.
+    The `elites` fittest (a fifth by default) live on without being evaluated again; children
+    replace the others. `sigma` is the deviation of Gaussian mutation, as a share of each gene's
+    range. See `breed` for the other settings.
     """
 
     def __init__(
@@ -99,11 +99,11 @@ class GeneticAlgorithm:
         self.elites = whole_number("elites", elites, 0, size - 1)
         self.selection, self.pressure = selection, pressure
         self.crossover, self.crossover_rate = crossover, crossover_rate
-        self.mutation_rate = 1 / self._genome.genes if mutation_rate is None else mutation_rate
+        if mutation_rate is None:
+            mutation_rate = operators.MUTATIONS / self._genome.genes
+        self.mutation_rate = mutation_rate
         self.sigma = number("sigma", sigma, 0)
-        operators.check_operators(
-            selection, pressure, crossover, crossover_rate, self.mutation_rate
-        )
+        operators.check_operators(selection, pressure, crossover, crossover_rate, mutation_rate)
         if not isinstance(seed, np.random.SeedSequence | np.random.Generator | None):
             seed = whole_number("seed", seed)
         self._rng = np.random.default_rng(seed)

@@ -22,7 +22,7 @@ class Bits:
 
     def diversity(self, population: np.ndarray) -> float:
         """Twice the chance that two random genomes differ in a random gene."""
-        ones = population.sum(axis=0) / len(population)
+        ones = population.sum(axis=0, dtype=np.int32) / len(population)
         return float(4 * (ones @ (1 - ones)) / self.genes)
 
     def share_alike(self, population: np.ndarray) -> float:

@@ -41,8 +41,9 @@ class Knapsack(Problem):
         self._best_first = np.argsort(np.arctan2(self.weights, self.profits), kind="stable")
 
     def __call__(self, population: np.ndarray) -> np.ndarray:
-        excess = population @ self.weights - self._limit
-        return np.where(excess > 0, -excess, population @ self.profits)
+        loads = np.asarray(population, dtype=float)
+        excess = loads @ self.weights - self._limit
+        return np.where(excess > 0, -excess, loads @ self.profits)
 
     @property
     def repair(self) -> Callable[[np.ndarray], np.ndarray]:

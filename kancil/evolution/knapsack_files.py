@@ -80,7 +80,7 @@ def _from_table(lines: list[Line]) -> Contents | None:
         filled = [cell for cell in cells if cell]
         if stated := re.fullmatch(r"(?i)(?:capacity|kapasitas)[\s:=]+(\S+)", " ".join(filled)):
             capacity = [Cell(line.number, "capacity", stated[1])]
-        elif line.number > header.number and not (line == lines[-1] and _is_total(filled)):
+        elif line.number > header.number and not _is_total(filled):
             if any(cells[width:]):
                 raise ValueError(
                     f"line {line.number}: it has {len(cells)} cells, but the header has {width}."

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from kancil.checks import number, one_of
+from kancil.checks import number, one_of, whole_number
 
-SELECTION, PRESSURE = "tournament", 3.0
+SELECTION, PRESSURE = "tournament", 5.0
 CROSSOVER, CROSSOVER_RATE = "uniform", 1.0
+MUTATIONS = 0.5  # genes that mutate in a child, on average
 MOST_PRESSURE = 1000
 
 
@@ -56,7 +57,13 @@ def two_point(count: int, genes: int, rng: Generator) -> np.ndarray:
 
 
 def uniform(count: int, genes: int, rng: Generator) -> np.ndarray:
-    return rng.integers(2, size=(count, genes), dtype=bool)
+    coins = rng.integers(256, size=count * genes // 8 + 1, dtype=np.uint8)  # eight in each byte
+    return np.unpackbits(coins, count=count * genes).view(bool).reshape(count, genes)
+
+
+def mutation_sites(genes: int, rate: float, rng: Generator) -> np.ndarray:
+    """Which genes mutate. Drawing how many, then which, is quicker than a coin for each."""
+    return rng.choice(genes, rng.binomial(genes, rate), replace=False, shuffle=False)
 
 
 SELECTIONS = {"tournament": tournament, "roulette": roulette, "rank": rank}
@@ -79,7 +86,7 @@ def breed(
 ) -> np.ndarray:
     """`count` children of `population`, which is left as it was.
 
-    Each gene mutates with chance `mutation_rate` (by default, one gene a child): a bool flips,
+    Each gene mutates with chance `mutation_rate` (by default, 0.5 / genes): a bool flips,
     and a float gets Gaussian noise of deviation `sigma`. `bounds` is one (low, high) pair, or one
     for each gene.
     """
@@ -88,21 +95,23 @@ def breed(
             "population must hold one genome of bools or floats in each row, not "
             f"{population.dtype} of shape {population.shape}."
         )
-    genes = population.shape[1]
-    mutation_rate = 1 / genes if mutation_rate is None else mutation_rate
+    count, genes = whole_number("count", count), population.shape[1]
+    mutation_rate = MUTATIONS / genes if mutation_rate is None else mutation_rate
     check_operators(selection, pressure, crossover, crossover_rate, mutation_rate)
     fitness = checked_fitness(fitness, len(population))
 
     mating_pool = SELECTIONS[selection](fitness, 2 * count, pressure, rng)
-    mothers, fathers = population[mating_pool[:count]], population[mating_pool[count:]]
+    mothers, fathers = population.take(mating_pool.reshape(2, count), axis=0)
     from_father = CROSSOVERS[crossover](count, genes, rng)
     from_father[rng.random(count) >= crossover_rate] = False
-    mutated = rng.random((count, genes)) < mutation_rate
+    mutated = mutation_sites(count * genes, mutation_rate, rng)
 
     if population.dtype == bool:
-        return ((fathers & from_father) | (mothers & ~from_father)) ^ mutated
+        children = (fathers & from_father) | (mothers & ~from_father)
+        children.flat[mutated] ^= True
+        return children
     children = np.where(from_father, fathers, mothers)
-    children += mutated * sigma * rng.standard_normal(children.shape)
+    children.flat[mutated] += rng.normal(0, np.broadcast_to(sigma, genes)[mutated % genes])
     if bounds is not None:
         low, high = np.transpose(bounds)
         children.clip(low, high, out=children)

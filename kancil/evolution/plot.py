@@ -18,6 +18,7 @@ def draw_history(result: Result, title: str, optimum: float | None = None) -> Fi
         above.axhline(optimum, color="black", linestyle="--", linewidth=1, label="optimum")
     above.set_title(title, parse_math=False)
     above.set_ylabel("Fitness")
+    above.ticklabel_format(axis="y", useOffset=False)
     above.legend(loc="lower right")
     below.plot(generations, diversity, color="#009E73", marker=marker, linewidth=2)
     below.set(xlabel="Generation", ylabel="Diversity", ylim=(0, 1.05))
