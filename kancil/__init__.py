@@ -19,6 +19,7 @@ gymnasium.register(
 gymnasium.register("kancil/Gambler-v0", "kancil.envs.gambler:GamblerEnv")
 gymnasium.register("kancil/CarRental-v0", "kancil.envs.car_rental:CarRentalEnv")
 gymnasium.register("kancil/Beasiswa-v0", "kancil.envs.beasiswa:BeasiswaEnv")
+gymnasium.register("kancil/Genetic-v0", "kancil.envs.genetic:GeneticEnv")
 gymnasium.register("kancil/LeadingOnes-v0", "kancil.envs.leading_ones:LeadingOnesEnv")
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation"}

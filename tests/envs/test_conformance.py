@@ -18,9 +18,10 @@ CASES = [
     ("cliff", {"slip": 0.3, "observation": "coordinates"}),
     ("windy", {"observation": "image"}),
     ("kancil/Beasiswa-v0", {"quota": 50}),
+    ("kancil/Genetic-v0", {"problem": "rastrigin", "actions": "box", "evaluations": 100}),
 ]
 every_env = pytest.mark.parametrize(("name", "args"), CASES, ids=[name for name, _ in CASES])
-TABULAR = [case for case in CASES if case[0] != "kancil/Beasiswa-v0"]
+TABULAR = [case for case in CASES if case[0] not in ("kancil/Beasiswa-v0", "kancil/Genetic-v0")]
 every_tabular_env = pytest.mark.parametrize(
     ("name", "args"), TABULAR, ids=[name for name, _ in TABULAR]
 )

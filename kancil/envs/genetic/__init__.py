@@ -1,0 +1,6 @@
+"""Steering a genetic algorithm, one generation at a time."""
+
+from kancil.envs.genetic.controls import MENU, Setting
+from kancil.envs.genetic.env import GeneticEnv
+
+__all__ = ["MENU", "GeneticEnv", "Setting"]
