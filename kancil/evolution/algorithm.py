@@ -140,7 +140,7 @@ class GeneticAlgorithm:
         children, their_fitness = self._evaluate(children)
         # Among equals the younger survive, so that the population can drift across a plateau.
         survivors = self.fitness.argsort(kind="stable")[len(children) :]
-        self.population = np.concatenate([self.population[survivors], children])
+        self.population = np.concatenate([self.population.take(survivors, axis=0), children])
         self.fitness = np.concatenate([self.fitness[survivors], their_fitness])
         self.generation += 1
         self._take_stock()

@@ -18,7 +18,7 @@ def tournament(fitness: np.ndarray, count: int, pressure: float, rng: Generator)
     if fraction := pressure % 1:
         absent = rng.random(count) >= fraction
         entrants[absent, -1] = entrants[absent, 0]
-    return entrants[np.arange(count), fitness[entrants].argmax(axis=1)]
+    return entrants[np.arange(count), fitness.take(entrants).argmax(axis=1)]
 
 
 def roulette(fitness: np.ndarray, count: int, pressure: float, rng: Generator) -> np.ndarray:
@@ -101,7 +101,8 @@ def breed(
     fitness = checked_fitness(fitness, len(population))
 
     mating_pool = SELECTIONS[selection](fitness, 2 * count, pressure, rng)
-    mothers, fathers = population.take(mating_pool.reshape(2, count), axis=0)
+    parents: np.ndarray = population.take(mating_pool, axis=0)
+    mothers, fathers = parents[:count], parents[count:]
     from_father = CROSSOVERS[crossover](count, genes, rng)
     from_father[rng.random(count) >= crossover_rate] = False
     mutated = mutation_sites(count * genes, mutation_rate, rng)
