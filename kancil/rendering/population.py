@@ -49,8 +49,8 @@ def draw_scene(surface: Surface, scene: Scene) -> None:
     small = int(size * 0.9)
     draw_chart(surface, fitness, curves, "Fitness", optimum=scene.optimum, size=small)
     curves = {f"{scene.diversity[-1]:.2f} now": _curve(scene.diversity)}
-    floor = {"all alike": 0.0}
-    draw_chart(surface, diversity, curves, "Diversity", "Generation", references=floor, size=small)
+    level = {"random": 1.0}
+    draw_chart(surface, diversity, curves, "Diversity", "Generation", references=level, size=small)
 
 
 def _curve(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -95,6 +95,8 @@ class GeneticEnv(gym.Env):
             self.action_space = gym.spaces.Discrete(len(MENU))
             self.action_names = tuple(map(str, MENU))
         self._screen: Screen | None = None
+        self._setting: Setting | None = None
+        self._stagnation = 0
         self._begin(seed=0)  # so that a bad genome or fitness function is refused here
         self._running = False
 
@@ -161,7 +163,7 @@ class GeneticEnv(gym.Env):
         optimum = self.problem.optimum if isinstance(self.problem, Problem) else None
         self._progress = Progress(self.algorithm.fitness, optimum)
         self._stagnation = 0
-        self._setting: Setting | None = None
+        self._setting = None
 
     def _read(self, action: Any) -> Setting:
         if isinstance(self.action_space, gym.spaces.Box):

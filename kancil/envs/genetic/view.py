@@ -35,7 +35,7 @@ def scene_of(
     genes = run.population[np.argsort(-run.fitness, kind="stable")]
     has_bits = genes.dtype == bool
     if not has_bits:
-        low, high = np.transpose(getattr(problem, "bounds", None) if bounds is None else bounds)
+        low, high = np.array(getattr(problem, "bounds", None) if bounds is None else bounds).T
         genes = ((genes - low) / (high - low)).clip(0, 1)
     _, _, best, mean, diversity = np.transpose(run.history)
     name = getattr(problem, "name", "Your fitness function")
