@@ -156,7 +156,7 @@ def main(
     population=10,
     evaluations=500,
     agent="actor-critic",
-    steps=50_000,
+    steps=25_000,
     runs=200,
     seed=0,
     jobs=2,
