@@ -2,14 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench
+.PHONY: demo test bench experiments
 
 demo: .venv/installed
 	$(BIN)/kancil solve classic --gamma 1
 	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
 	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
 
-test: .venv/installed-dev .venv/installed-deep
+test: .venv/installed-dev .venv/installed-deep .venv/installed-cluster
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -17,6 +17,9 @@ test: .venv/installed-dev .venv/installed-deep
 
 bench: .venv/installed-bench
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+
+experiments: .venv/installed-deep
+	for script in experiments/*.py; do echo "== $$script"; $(BIN)/python $$script --overwrite || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

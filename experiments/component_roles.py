@@ -46,7 +46,7 @@ def main(names=tuple(COMPONENTS), out=Path("runs/component_roles"), overwrite=Fa
     ]
     table = pd.DataFrame(index=list(names))
     for (name, role, maze), share in zip(
-        jobs, Parallel(-1)(delayed(progress)(*j) for j in jobs), strict=True
+        jobs, Parallel(-1, batch_size=1)(delayed(progress)(*j) for j in jobs), strict=True
     ):
         table.loc[name, f"{role}, {maze}"] = share
     print(table.to_string(float_format="{:.2f}".format, na_rep=""))

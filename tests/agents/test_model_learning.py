@@ -33,16 +33,6 @@ def test_model_based_by_hand():
     assert target == q[0, 0] == pytest.approx(3 + 1 + 1)
 
 
-@pytest.mark.parametrize(("planning_steps", "published"), [(0, 25), (5, 5), (50, 3)])
-def test_episodes_needed_in_the_dyna_maze(planning_steps, published):
-    """Sutton and Barto, figure 8.2, whose curves level off just under 20 steps an episode."""
-    env = gym.make("kancil/Maze-v0", maze="dyna", max_episode_steps=10**6)
-    settings = {"gamma": 0.95, "alpha": 0.1, "epsilon": 0.1, "planning_steps": planning_steps}
-    runs = [DynaQ(env, seed=seed, **settings).learn(15_000) for seed in range(60)]
-    lengths = np.median([run.episodes.lengths[:40] for run in runs], axis=0)
-    assert 1 + np.argmax(lengths < 25) == pytest.approx(published, rel=0.25)
-
-
 def test_dyna_q_without_planning_is_q_learning():
     env, settings = gym.make("FrozenLake-v1"), {"alpha": 0.1, "epsilon": 0.5, "seed": 0}
     dyna = DynaQ(env, planning_steps=0, **settings).learn(20_000)

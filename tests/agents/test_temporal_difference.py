@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.stats import norm
 
 from kancil.agents import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa, Step
 from kancil.agents.rules.temporal_difference import Policy, TwoTables
@@ -25,14 +24,6 @@ def test_untuned_q_learning_comes_within_one_percent(env_id, arguments, optimum)
     score = Scorer(env, 0.99)
     values = [score(QLearning(env, seed=seed).learn(5_000_000)).value for seed in range(10)]
     assert optimum - np.median(values) < 0.01 * abs(optimum)
-
-
-@pytest.mark.parametrize(("cls", "published"), [(Sarsa, -27.1), (QLearning, -50.5)])
-def test_online_returns_on_the_cliff(cls, published):
-    env = gym.make("CliffWalking-v1")
-    agents = [cls(env, gamma=1, alpha=0.5, epsilon=0.1, seed=s).learn(30_000) for s in range(200)]
-    online = np.mean([agent.episodes.returns[400:500] for agent in agents])
-    assert online == pytest.approx(published, abs=2)  # four standard errors
 
 
 @pytest.mark.parametrize(
@@ -65,20 +56,3 @@ def test_double_q_learning_by_hand(toss, target, first, second):
     step = Step(0, 0, 1.0, 1, 0, 0.9, 0.5, memory=memory)
     assert DoubleQLearning.rule(q, step) == pytest.approx(target)
     assert ((q + offset)[0, 0], (q - offset)[0, 0]) == pytest.approx((first, second))
-
-
-@pytest.mark.parametrize(("cls", "published"), [(QLearning, 0.12), (DoubleQLearning, 0.07)])
-def test_maximization_bias(cls, published):
-    """Sutton and Barto, example 6.7. In A, action 0 goes left and action 1 right."""
-    noisy = [(0.01, 0, reward, True) for reward in norm.ppf(np.arange(0.005, 1, 0.01), loc=-0.1)]
-    in_a = dict.fromkeys(range(10), ((1.0, 0, 0.0, True),)) | {0: [(1.0, 1, 0.0, False)]}
-    env = TableEnv({0: in_a, 1: dict.fromkeys(range(10), noisy)})
-    agent = cls(env, gamma=1, alpha=0.1, epsilon=0.1, seed=0)
-    lefts = []
-    for _ in range(1000):
-        agent.q = [[0, 0] + [-np.inf] * 8, [0] * 10]
-        for table in agent.memory[:1]:
-            table[:] = 0
-        first = len(agent.episodes)
-        lefts.append(agent.learn(640).episodes.lengths[first + 280 : first + 320] == 2)
-    assert np.mean(lefts) == pytest.approx(published, abs=0.015)

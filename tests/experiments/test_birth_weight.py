@@ -3,8 +3,8 @@ import pytest
 from experiments.birth_weight import main
 
 
-def test_the_published_numbers_are_reproduced(data_folder, capsys):
-    report = main()
+def test_the_published_numbers_are_reproduced(data_folder, tmp_path, capsys):
+    report = main(out=tmp_path)
     assert report.coefficients.coefficient.tolist() == pytest.approx(
         [1.2954, -0.0238, -0.0142, 1.0039, 0.4331, -0.0493], abs=5e-5
     )
@@ -29,4 +29,4 @@ def test_without_the_data_it_says_where_to_get_it(monkeypatch, tmp_path, capsys)
 def test_a_file_without_the_columns_is_refused(tmp_path):
     (tmp_path / "other.csv").write_text("low,age,race,ftv\n0,19,2,0\n")
     with pytest.raises(ValueError, match="lwt"):
-        main(tmp_path / "other.csv")
+        main(tmp_path / "other.csv", out=tmp_path)

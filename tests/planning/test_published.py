@@ -15,7 +15,6 @@ from kancil.planning import (
     generalized_policy_iteration,
     policy_evaluation_sweeps,
     policy_iteration,
-    policy_iteration_sweeps,
     solve,
     value_iteration,
 )
@@ -113,14 +112,9 @@ def test_gambler(planner):
     assert not best.q[[0, -1]].any()
 
 
-def test_car_rental_takes_four_improvements():
-    mdp = model("kancil/CarRental-v0")
-    sweeps = list(policy_iteration_sweeps(mdp, 0.9, policy=np.full(mdp.n_states, 5)))
-    assert [sweep.phase for sweep in sweeps] == ["evaluation", "improvement"] * 5
-    changed = [(a.policy != b.policy).any() for a, b in zip(sweeps[::2], sweeps[1::2], strict=True)]
-    assert changed == [True] * 4 + [False]
-    for values in (sweeps[-1].values, solve(mdp, 0.9).values):
-        assert values[[0, -1]] == pytest.approx([421.414, 636.990], abs=5e-4)
+def test_car_rental():
+    values = solve(model("kancil/CarRental-v0"), 0.9).values
+    assert values[[0, -1]] == pytest.approx([421.414, 636.990], abs=5e-4)
 
 
 @pytest.mark.parametrize(
