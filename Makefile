@@ -16,7 +16,7 @@ test: .venv/installed-dev .venv/installed-deep .venv/installed-cluster
 	$(BIN)/pytest --numprocesses auto --quiet
 
 bench: .venv/installed-bench
-	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+	$(BIN)/python benchmarks/regenerate.py
 
 experiments: .venv/installed-deep
 	for script in experiments/*.py; do echo "== $$script"; $(BIN)/python $$script --overwrite || exit; done

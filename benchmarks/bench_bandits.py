@@ -1,7 +1,9 @@
 """Bandits on the UCI student data, beside MABWiser and Vowpal Wabbit.
 
 Every policy plays the same shuffles through the same environment, one decision at a time. The
-peers are untuned and get standardised columns. Needs uci_dropout.csv in the folder KANCIL_DATA.
+peers are untuned and get standardised columns; there are 20 shuffles. Needs uci_dropout.csv in the
+folder KANCIL_DATA. No default was tuned on this file, but `bandit`'s bends were added after a
+straight boundary fell short on it.
 """
 
 from timing import print_table  # isort: skip

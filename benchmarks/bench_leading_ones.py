@@ -1,4 +1,7 @@
-"""How near `model-based` comes to the optimal control of LeadingOnes, by the steps that it saw."""
+"""How near `model-based` comes to the optimal control of LeadingOnes, by the steps that it saw.
+
+The scores are exact. The agent has its default settings, and sees only steps, never the model.
+"""
 
 from timing import print_table  # isort: skip
 

@@ -1,4 +1,7 @@
-"""Q-learning's steps a second, beside the usual NumPy loop over gym.make."""
+"""Q-learning's steps a second, beside the usual NumPy loop over gym.make.
+
+Kancil keeps its episode log. "Same settings" are the loop's: alpha 0.1 and epsilon 0.1.
+"""
 
 from timing import best_seconds, print_table  # isort: skip
 

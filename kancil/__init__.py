@@ -7,9 +7,9 @@ import gymnasium
 
 if TYPE_CHECKING:
     from kancil.agents import load
-    from kancil.evaluation import compare, score
+    from kancil.evaluation import compare, score, sweep
 
-__all__ = ["compare", "load", "score"]
+__all__ = ["compare", "load", "score", "sweep"]
 
 gymnasium.register(
     "kancil/Maze-v0",
@@ -22,7 +22,7 @@ gymnasium.register("kancil/Beasiswa-v0", "kancil.envs.beasiswa:BeasiswaEnv")
 gymnasium.register("kancil/Genetic-v0", "kancil.envs.genetic:GeneticEnv")
 gymnasium.register("kancil/LeadingOnes-v0", "kancil.envs.leading_ones:LeadingOnesEnv")
 
-_HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation"}
+_HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
 
 
 def __getattr__(name: str) -> Any:

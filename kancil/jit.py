@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import re
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar
@@ -62,16 +63,21 @@ def compiled(
     options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
     if not allocates:
         options |= {"_nrt": False, "forceinline": True}
-    parts = [options, vars(numba.config)["BOUNDSCHECK"], *_describe(function, seen=[])]
-    fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-    if fingerprint not in _compiled_by_fingerprint:
-        dispatcher = _dispatcher(function, fingerprint, options)
+    name = fingerprint(function, options, vars(numba.config)["BOUNDSCHECK"])
+    if name not in _compiled_by_fingerprint:
+        dispatcher = _dispatcher(function, name, options)
         if trusted:
             # With no writable cache folder, each process compiles for itself.
             with contextlib.suppress(RuntimeError):
                 dispatcher.enable_caching()
-        _compiled_by_fingerprint[fingerprint] = _guarded(dispatcher)
-    return _compiled_by_fingerprint[fingerprint]
+        _compiled_by_fingerprint[name] = _guarded(dispatcher)
+    return _compiled_by_fingerprint[name]
+
+
+def fingerprint(*values: Any) -> str:
+    """A digest that changes with the code of these functions, and with all that they use."""
+    parts = repr([part for value in values for part in _describe(value, seen=[])])
+    return hashlib.sha256(re.sub(r" at 0x\w+", "", parts).encode()).hexdigest()[:16]
 
 
 def _guarded(dispatcher: Any) -> Callable[..., Any]:
@@ -117,16 +123,16 @@ def for_fixed_types(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: current(*args)
 
 
-def _dispatcher(function: Any, fingerprint: str, options: dict[str, Any]) -> Any:
+def _dispatcher(function: Any, suffix: str, options: dict[str, Any]) -> Any:
     import numba
 
     callees = {
-        name: _dispatcher(value, fingerprint, options)
+        name: _dispatcher(value, suffix, options)
         for name, value in _references(function).items()
         if _is_plain_function(value) and value is not function
     }
     copy = bind(function, **callees)
-    copy.__qualname__ = f"{function.__name__}_{fingerprint}"
+    copy.__qualname__ = f"{function.__name__}_{suffix}"
     return numba.njit(copy, nogil=True, **options)
 
 

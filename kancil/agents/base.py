@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents.episodes import EpisodeLog
+from kancil.agents.estimators import estimator_name
 from kancil.agents.saving import write_agent
 from kancil.agents.spaces import is_batch
 from kancil.checks import whole_number
@@ -34,6 +35,7 @@ class Agent:
     seed: int | None = None
 
     name: ClassVar[str]
+    file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file to read
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         # `alpha = 0.5` in a subclass changes that setting's default, as it appears to.
@@ -83,7 +85,14 @@ class Agent:
     @property
     def label(self) -> str:
         """The agent's name in tables and legends."""
-        return self.name
+        return self.label_for(vars(self))
+
+    @classmethod
+    def label_for(cls, settings: dict[str, Any]) -> str:
+        """The name, and after a colon the component that the agent is made of, if any."""
+        if "model" not in cls.setting_names():
+            return cls.name
+        return f"{cls.name}:{estimator_name(settings.get('model', getattr(cls, 'model', None)))}"
 
     def learn(self, steps: int) -> Self:
         """Learn from this many more steps. A second call carries on where the first stopped."""

@@ -13,10 +13,20 @@ from kancil.files import FilePath
 from kancil.planning.env_model import env_name
 
 
-def agent_class(name: str | type[Agent]) -> type[Agent]:
+def resolve(name: str | type[Agent]) -> tuple[type[Agent], dict[str, Any]]:
+    """The class that a name stands for, and the settings that the name implies.
+
+    After a colon comes the component that the agent is made of, as in "fitted-q:knn". A component's
+    name alone stands for the policy that it clones.
+    """
     if isinstance(name, type) and issubclass(name, Agent):
-        return name
-    return AGENTS[one_of("agent", name, AGENTS)]
+        return name, {}
+    agent, colon, component = str(name).partition(":")
+    if colon:
+        return AGENTS[one_of("agent", agent, AGENTS)], {"model": component}
+    if one_of("agent", name, [*AGENTS, *COMPONENTS]) in AGENTS:
+        return AGENTS[agent], {}
+    return AGENTS["clone"], {"model": name}
 
 
 def agent_list(agents: Any) -> list[Any]:
@@ -30,17 +40,9 @@ def agent_list(agents: Any) -> list[Any]:
 
 
 def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
-    """Build an agent from its command-line name, such as "q-learning".
-
-    After a colon comes the component that it is made of, as in "fitted-q:knn". A component's name
-    alone stands for the policy that it clones.
-    """
-    if isinstance(name, str) and name not in AGENTS:
-        agent, colon, component = name.partition(":")
-        if not colon:
-            agent, component = "clone", one_of("agent", name, [*AGENTS, *COMPONENTS])
-        name, settings = agent, settings | {"model": component}
-    return _accepting(agent_class(name), settings)(env, **settings)
+    """Build an agent from its command-line name, such as "q-learning"."""
+    cls, implied = resolve(name)
+    return _accepting(cls, settings | implied)(env, **settings | implied)
 
 
 def _accepting(cls: type[Agent], settings: dict[str, Any]) -> type[Agent]:

@@ -22,16 +22,21 @@ _TIME_FORMATS = {
 }
 
 
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """For CSV: a cell that a spreadsheet would run gets an apostrophe in front."""
+    safe = table.copy(deep=False)
+    for name, cells in table.items():
+        texts = cells.unique() if cells.dtype.kind == "O" else ()
+        if changes := {text: f"'{text}" for text in texts if _is_formula(text)}:
+            safe[name] = cells.map(changes).fillna(cells)
+    return safe
+
+
 def write_csv(table: pd.DataFrame, path: Path, separator: str) -> None:
     """Written for the Excel that separates with `separator`. Only added columns hold floats."""
     texts = [name for name, cells in table.items() if cells.dtype.kind != "f"]
-    safe = table.copy()
-    for name in texts:
-        changes = {text: f"'{text}" for text in table[name].unique() if _is_formula(text)}
-        if changes:
-            safe[name] = table[name].map(changes).fillna(table[name])
     has_semicolons = separator == ";"
-    safe.to_csv(
+    without_formulas(table).to_csv(
         path,
         header=[f"'{name}" if _is_formula(name) else name for name in table.columns],
         index=False,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kancil.cli import beasiswa, compare, evolve, listing, score, solve, train, watch
+from kancil.cli import beasiswa, compare, evolve, listing, score, solve, sweep, train, watch
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -16,10 +16,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("list")(listing.listing)
-for command in (solve.solve, train.train, score.score, compare.compare, watch.watch):
+for command in (
+    solve.solve,
+    train.train,
+    score.score,
+    compare.compare,
+    sweep.sweep,
+    watch.watch,
+    beasiswa.beasiswa,
+    evolve.evolve,
+):
     app.command()(command)
-app.command()(beasiswa.beasiswa)
-app.command()(evolve.evolve)
 
 
 def main() -> None:

@@ -1,7 +1,9 @@
 """The arguments that several commands share."""
 
 import ast
+import re
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 import gymnasium as gym
@@ -18,6 +20,18 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of the agent: alpha=0.5."),
 ]
+StudySettings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="A setting: alpha=0.5, or for one agent sarsa.alpha=0.5."
+    ),
+]
+Workers = Annotated[int | None, Option(help="Local processes.  [default: all cores]")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, to use instead.")]
+StudyFolder = Annotated[
+    Path | None,
+    Option("--out", help="A folder for the results. The same command carries on there."),
+]
 Gamma = Annotated[float | None, Option(help="The discount.  [default: 0.99, or the task's own]")]
 Steps = Annotated[int, Option(help="How many steps to learn from.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
@@ -32,12 +46,25 @@ def open_env(name: str, env_args: list[str] | None) -> gym.Env:
 
 def pairs(texts: list[str] | None) -> dict[str, Any]:
     """KEY=VALUE arguments as a dictionary."""
+    return {key: _value(text) for key, text in _split(texts).items()}
+
+
+def lists(texts: list[str] | None) -> dict[str, list[Any]]:
+    """KEY=A,B arguments as a dictionary of lists. Commas inside brackets do not separate."""
+    return {
+        key: [_value(item.strip()) for item in re.split(r",(?![^\[({]*[\])}])", text)]
+        for key, text in _split(texts).items()
+    }
+
+
+def _split(texts: list[str] | None) -> dict[str, str]:
     parsed = {}
     for text in texts or []:
         key, equals, value = text.partition("=")
         if not (equals and key.strip()):
             raise ValueError(f"{text!r} is not of the form KEY=VALUE.")
-        parsed[key.strip().replace("-", "_")] = _value(value.strip())
+        owner, dot, name = key.strip().rpartition(".")
+        parsed[owner + dot + name.replace("-", "_")] = value.strip()
     return parsed
 
 

@@ -10,11 +10,28 @@ import numpy as np
 if TYPE_CHECKING:
     from kancil.evaluation import Score
 
-MOST_STATES_NAMED = 12
+MOST_STATES_NAMED, MOST_FAILURES_NAMED = 12, 5
 
 
 def figure(value: float | None) -> str:
     return "-" if value is None or math.isnan(value) else f"{value + 0.0:.6g}"
+
+
+def interval(low: float, high: float) -> str:
+    return "-" if math.isnan(low) else f"{figure(low)} to {figure(high)}"
+
+
+def report_study(failures: Any, folder: Any, picture: str) -> None:
+    """Say where the results are. Failed runs end the command with an error, after its tables."""
+    if folder:
+        print(f"The tables, the settings and {picture} are in {folder}")
+    if len(failures):
+        lines = [
+            f"  {row.agent} on {row.environment}, seed {row.seed}: {row.error}"
+            for row in failures.head(MOST_FAILURES_NAMED).itertuples()
+        ]
+        heading = f"{len(failures):,} of the runs failed, so their agents have no mean. The first:"
+        raise ValueError("\n".join([heading, *lines]))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:

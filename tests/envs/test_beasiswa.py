@@ -14,7 +14,6 @@ from kancil.applicants.cohort import Cohort
 from kancil.envs.beasiswa import judge
 from kancil.envs.beasiswa.optimum import QuotaPlan
 from kancil.evaluation import Scorer
-from kancil.evaluation.plots import draw_curves
 from kancil.planning import MDP, backward_induction
 from kancil.rendering.applicants import AWARD_REGION
 from kancil.viewer import Lesson
@@ -193,7 +192,7 @@ def test_train_prints_the_references_and_the_rows_left_out(kancil_command):
 @pytest.mark.parametrize(("data", "line"), [(THREE, "optimum"), (TABLE, "hindsight")])
 def test_compare_draws_what_to_aim_for(data, line):
     found = kancil.compare(gym.make(ID, data=data), ["random"], seeds=1, steps=16, checkpoints=2)
-    for axes in draw_curves(found).axes:
+    for axes in found.figure().axes:
         assert line in [each.get_label() for each in axes.lines]
 
 

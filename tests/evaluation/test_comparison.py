@@ -28,11 +28,11 @@ def test_the_saved_settings_repeat_a_run(tmp_path):
     results = pd.read_csv(tmp_path / "out/results.csv")
     assert len(results) == len(results.groupby(["agent", "seed", "step"])) == 2 * 3 * 4
     settings = json.loads((tmp_path / "out/settings.json").read_text())
-    recorded = settings["environment"]
+    recorded = settings["environments"]["kancil/Maze-v0"]
     (tmp_path / "again.toml").write_text(recorded["arguments"].pop("maze"))
     env = gym.make(recorded["id"], maze=tmp_path / "again.toml", **recorded["arguments"])
     agents = [
-        make("sarsa", env, seed=seed, **settings["agents"]["sarsa"]).learn(settings["steps"])
+        make("sarsa", env, seed=seed, **recorded["agents"]["sarsa"]).learn(settings["steps"])
         for seed in settings["seeds"]
     ]
     values = [kancil.score(agent, env).value for agent in agents]

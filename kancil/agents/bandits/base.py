@@ -23,6 +23,8 @@ class BanditAgent(SteppingAgent, abstract=True):
 
     history: Any = None
 
+    file_settings = ("history",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.contexts = Contexts(self.env, self._rng.spawn(1)[0])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kancil.agents.bandits.base import BanditAgent
-from kancil.agents.estimators import estimator_for, estimator_name
+from kancil.agents.estimators import estimator_for
 from kancil.checks import number
 
 # An action is tried without question until it has had this many good and bad results, or cases.
@@ -26,10 +26,6 @@ class Explore(BanditAgent):
 
     model: Any = "naive-bayes"
     curiosity: float = 1.0
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}:{estimator_name(self.model)}"
 
     def state_dict(self) -> dict[str, Any]:
         cases = {f"cases.{action}": np.array(rows) for action, rows in enumerate(self._cases)}

@@ -201,7 +201,7 @@ class Genetic(SteppingAgent):
             self._rng,
             pressure=PRESSURE,
             mutation_rate=self.mutation_rate,
-            sigma=self.sigma,
+            sigma=cast(float, self.sigma),
         )
         if self._path:
             children[::2] = [self._variant(fittest) for _ in children[::2]]

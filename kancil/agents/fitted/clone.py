@@ -32,7 +32,7 @@ class Clone(FittedAgent):
     teacher: Any = None
     teacher_steps: int = 100_000
 
-    role = "policy"
+    role, file_settings = "policy", ("teacher",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.estimators import estimator_for, estimator_name
+from kancil.agents.estimators import estimator_for
 from kancil.agents.fitted.columns import Columns
 from kancil.agents.stepping import SteppingAgent
 from kancil.checks import number, whole_number
@@ -45,10 +45,6 @@ class FittedAgent(SteppingAgent, abstract=True):
         self._mdp = exact_model(self.env)
         self.columns = Columns(self.env, self._mdp)
         self._remembered: dict[bytes, np.ndarray] = {}  # a call to an estimator is slow
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}:{estimator_name(self.model)}"
 
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
         legal = self.columns.legal(observation)

@@ -1,0 +1,124 @@
+"""The file in which each run is stored the moment that it finishes.
+
+SQLite makes each entry all or nothing, whether the process is killed or the disk fills, and its
+lock, which dies with the process, keeps a second study out.
+"""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kancil.evaluation.studies.runs import COLUMNS, Key, Outcome
+
+FILE = "runs.sqlite"
+VERSION = 1
+TABLES = (
+    "CREATE TABLE study (record TEXT NOT NULL, published INTEGER NOT NULL)",
+    """CREATE TABLE runs (task INTEGER, entrant INTEGER, seed INTEGER, rows BLOB, error TEXT,
+    checksum INTEGER, PRIMARY KEY (task, entrant, seed))""",
+)
+
+
+class Journal:
+    """The runs of one study: in `folder`, or with None in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.path = None if folder is None else folder / FILE
+        with self._explaining():
+            self._db = sqlite3.connect(self.path or ":memory:", timeout=0, isolation_level=None)
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def lock(self) -> None:
+        """Keep every other process out until the journal is closed."""
+        self._run("PRAGMA locking_mode = EXCLUSIVE")
+        self._run("PRAGMA synchronous = NORMAL")
+        self._run("BEGIN EXCLUSIVE")
+        self._run("COMMIT")
+
+    def record(self) -> dict[str, Any] | None:
+        """The settings of the study that it holds, if any."""
+        ((version,),) = self._run("PRAGMA user_version")
+        if version > VERSION:
+            raise ValueError(
+                f"{self.path} has format version {version}, and this Kancil reads up to {VERSION}. "
+                "Upgrade Kancil to open it."
+            )
+        if version == 0:
+            return None
+        with self._explaining():
+            if self._run("PRAGMA quick_check") != [("ok",)]:
+                raise sqlite3.DatabaseError("its pages do not fit together")
+            return json.loads(self._run("SELECT record FROM study")[0][0])
+
+    def begin(self, record: dict[str, Any]) -> None:
+        """Start a study, in place of any other."""
+        self._run("BEGIN")
+        for statement in ("DROP TABLE IF EXISTS study", "DROP TABLE IF EXISTS runs", *TABLES):
+            self._run(statement)
+        self._run("INSERT INTO study VALUES (?, 0)", json.dumps(record))
+        self._run(f"PRAGMA user_version = {VERSION}")
+        self._run("COMMIT")
+
+    def add(self, outcome: Outcome) -> None:
+        rows = b"" if outcome.rows is None else outcome.rows.astype("<f8").tobytes()
+        entry = (*outcome.key, rows, outcome.error, _checksum(outcome.key, rows))
+        self._run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", *entry)
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Every run so far, in the order of their keys, whatever order they finished in."""
+        with self._explaining():
+            for *place, rows, error, checksum in self._db.execute(
+                "SELECT * FROM runs ORDER BY 1, 2, 3"
+            ):
+                key = Key(*place)
+                if checksum != _checksum(key, rows):
+                    raise sqlite3.DatabaseError(f"the numbers of seed {key.seed} have changed")
+                table = None if error else np.frombuffer(rows, "<f8").reshape(-1, len(COLUMNS))
+                yield Outcome(key, table, error)
+
+    @property
+    def published(self) -> bool:
+        """Whether the tables and plots beside the journal are up to date."""
+        return bool(self._run("SELECT published FROM study")[0][0])
+
+    @published.setter
+    def published(self, value: bool) -> None:
+        self._run("UPDATE study SET published = ?", value)
+
+    def _run(self, statement: str, *values: Any) -> list[Any]:
+        with self._explaining():
+            return self._db.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, json.JSONDecodeError, IndexError, TypeError) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                raise ValueError(f"Another study is writing to {self.path} right now.") from error
+            if code.startswith(
+                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
+            ):
+                raise OSError(
+                    f"Cannot write {self.path} ({error}). Finished runs are kept: free some space "
+                    "or check the folder, and the same command carries on."
+                ) from error
+            raise ValueError(
+                f"{self.path} is damaged ({error}). Delete it to start again."
+            ) from error
+
+
+def _checksum(key: Key, rows: bytes) -> int:
+    return zlib.crc32(rows, zlib.crc32(repr(tuple(key)).encode()))

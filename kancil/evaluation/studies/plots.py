@@ -1,0 +1,135 @@
+"""The figures of a comparison and of a sweep."""
+
+import math
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from kancil.evaluation.intervals import mean_interval
+from kancil.evaluation.studies.plan import show
+from kancil.evaluation.studies.statistics import normalised
+from kancil.evaluation.studies.tables import final_rows, is_exact
+
+if TYPE_CHECKING:
+    from kancil.evaluation.studies.comparison import Comparison
+    from kancil.evaluation.studies.sweeps import Sweep
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
+MARKERS = "os^Dv"
+MOST_PANELS = 12
+
+
+def draw_curves(comparison: "Comparison") -> Figure:
+    """Online return and greedy value side by side: means over seeds, with 95% bands."""
+    environments = comparison.settings["environments"]
+    shown = list(environments)[:MOST_PANELS]
+    figure = Figure(figsize=(11, 0.6 + 4 * len(shown)), dpi=120, layout="constrained")
+    legend: dict[str, Any] = {}
+    for label, row in zip(
+        shown, figure.subfigures(len(shown), 1, squeeze=False)[:, 0], strict=True
+    ):
+        results = comparison.results[comparison.results.environment == label]
+        gamma = environments[label]["gamma"]
+        online, greedy = row.subplots(1, 2)
+        _draw_panel(online, results, "online_return", comparison.best_returns[label])
+        online.set(title="While learning (exploring included)", ylabel="Return of an episode")
+        _draw_panel(greedy, results, "value", results.optimum.max())
+        greedy.set(
+            title=f"Greedy policy ({'exact' if is_exact(results) else 'sampled'})",
+            ylabel=f"Value of the start, gamma {gamma:g}",
+        )
+        for axes in (online, greedy) if gamma == 1 else (online,):  # references are not discounted
+            references = comparison.references[label].items()
+            for (name, level), style in zip(references, cycle((":", "-."))):
+                axes.axhline(level, color="black", linestyle=style, linewidth=1, label=name)
+        legend |= _entries(online) | _entries(greedy)
+        seeds = len(comparison.settings["seeds"])
+        row.suptitle(f"{label}: mean of {seeds} seeds, with 95% bands", parse_math=False)
+    _draw_legend(figure, legend)
+    return figure
+
+
+def draw_sensitivity(sweep: "Sweep") -> Figure:
+    """The final score against each setting, averaged over the others, on the tuning seeds."""
+    last = final_rows(sweep.results).query("phase == 'tuning'")
+    last = last.assign(score=normalised(last, sweep.scales) if sweep.scales else last.value)
+    varied = last.columns[last.columns.get_loc("algorithm") + 1 : last.columns.get_loc("phase")]
+    names = list(varied[:MOST_PANELS]) or ["algorithm"]
+    across = min(len(names), 3)
+    down = math.ceil(len(names) / across)
+    figure = Figure(figsize=(max(7, 4 * across), 1 + 3.4 * down), dpi=120, layout="constrained")
+    legend: dict[str, Any] = {}
+    first = None
+    for index, name in enumerate(names):
+        axes = figure.add_subplot(down, across, index + 1, sharey=first)
+        first, values = first or axes, list(last[name].dropna().unique())
+        values = sorted(values) if pd.api.types.is_numeric_dtype(last[name]) else values
+        algorithms = last.groupby("algorithm", sort=False)
+        for (algorithm, runs), colour, marker in zip(algorithms, cycle(COLOURS), cycle(MARKERS)):
+            by_seed = runs.groupby([name, "seed"]).score.mean(skipna=False)
+            samples = {x: by_seed[v].to_numpy() for x, v in enumerate(values) if v in by_seed}
+            _draw_means(axes, samples, colour, marker, algorithm)
+        optimum = 1 if sweep.scales else last.optimum.max()
+        _finish(axes, optimum if last.optimum.notna().all() else None)
+        labels = [show(value) for value in values]
+        slant: dict = {"rotation": 25, "ha": "right"} if len("".join(labels)) > 36 else {}
+        axes.set_xticks(range(len(values)), labels, parse_math=False, **slant)
+        axes.set(xlabel=name, xlim=(-0.3, len(values) - 0.7))
+        legend |= _entries(axes)
+    figure.supylabel("Normalised final value" if sweep.scales else "Final value", fontsize="medium")
+    figure.suptitle("Each setting, averaged over the others (tuning seeds, 95% bands)")
+    _draw_legend(figure, legend)
+    return figure
+
+
+def _draw_panel(axes: Axes, results: pd.DataFrame, column: str, optimum: float | None) -> None:
+    agents = results.groupby("agent", sort=False)
+    for (agent, rows), colour, marker in zip(agents, cycle(COLOURS), cycle(MARKERS)):
+        if (rows.error != "").any():
+            _draw_means(axes, {}, colour, marker, f"{agent} (runs failed)")
+            continue
+        samples = {step: at[column].dropna().to_numpy() for step, at in rows.groupby("step")}
+        _draw_means(axes, samples, colour, marker, agent)
+    if column == "online_return" and results[column].isna().all():
+        axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
+    gaps = " (no point where a seed's value is infinite)" if np.isinf(results[column]).any() else ""
+    axes.set(xlabel=f"Steps{gaps}", xlim=(0, results.step.max() * 1.02))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _finish(axes, optimum)
+
+
+def _draw_means(
+    axes: Axes, samples: dict[Any, np.ndarray], colour: str, marker: str, label: Any
+) -> None:
+    places = [x for x, each in samples.items() if len(each) and np.isfinite(each).all()]
+    means = [samples[x].mean() for x in places]
+    low, high = np.reshape([mean_interval(samples[x]) for x in places], (-1, 2)).T
+    axes.plot(places, means, color=colour, marker=marker, markersize=3.5, label=label)
+    axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
+
+
+def _finish(axes: Axes, optimum: float | None) -> None:
+    if optimum is not None and np.isfinite(optimum):
+        axes.axhline(optimum, color="black", linestyle="--", linewidth=1, label="optimum")
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _entries(axes: Axes) -> dict[str, Any]:
+    handles, labels = axes.get_legend_handles_labels()
+    return dict(zip(labels, handles, strict=True))
+
+
+def _draw_legend(figure: Figure, entries: dict[str, Any]) -> None:
+    fitting = int(figure.get_figwidth() * 11 / (max(map(len, entries), default=0) + 8))
+    legend = figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=max(1, fitting)
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)

@@ -1,0 +1,101 @@
+"""Describing a study as JSON, so that it can be repeated and told apart from any other."""
+
+import hashlib
+import os
+import platform
+from dataclasses import asdict, is_dataclass
+from importlib.metadata import version
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import joblib
+import numpy as np
+
+from kancil.agents import Agent
+from kancil.envs import Maze, MazeEnv
+from kancil.evaluation.scoring import Scorer
+from kancil.jit import fingerprint
+from kancil.planning.env_model import env_name, layers, time_limit
+
+PACKAGES = ("kancil", "gymnasium", "numpy", "numba", "scipy", "scikit-learn")
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+
+
+def describe_env(scorer: Scorer) -> dict[str, Any]:
+    env, inner = scorer.env, scorer.env.unwrapped
+    arguments = dict(inner.spec.kwargs) if inner.spec else {}
+    if isinstance(inner, MazeEnv):
+        arguments["maze"] = inner.maze  # the file may change or be lost
+    wrappers = [
+        [type(layer).__name__, vars(layer).get("_saved_kwargs") or {}] for layer in layers(env)
+    ]
+    return {
+        "id": env_name(env),
+        "arguments": arguments,
+        "time_limit": time_limit(env),
+        "wrappers": wrappers[:-1],
+        "gamma": scorer.gamma,
+        "model": scorer.model and joblib.hash([*scorer.model.outcomes, scorer.model.start]),
+    }
+
+
+def describe_class(cls: type[Agent]) -> str:
+    """An agent's name; for a user's own, also a digest of its code."""
+    own = [base for base in cls.__mro__[:-1] if not base.__module__.startswith("kancil.")]
+    methods = [
+        getattr(value, "__func__", value)
+        for base in own
+        for name, value in sorted(vars(base).items())
+        if not name.startswith("__") and isinstance(value, staticmethod | FunctionType)
+    ]
+    return f"{cls.name} {fingerprint(*methods)}" if own else cls.name
+
+
+def as_record(value: Any) -> Any:
+    """What JSON can hold is kept. Anything else is replaced by its kind and a digest."""
+    if isinstance(value, dict):
+        return {str(key): as_record(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_record(item) for item in value]
+    if isinstance(value, Maze):
+        return value.to_toml()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | os.PathLike):
+        if not os.path.isfile(value) or not Path(value).suffix:  # noqa: PTH113
+            return os.fspath(value)
+        with Path(value).open("rb") as file:
+            return {
+                "file": Path(value).name,
+                "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+            }
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, FunctionType):
+        return f"{value.__name__} {fingerprint(value)}"
+    if isinstance(value, Agent):
+        return f"{value.label} {joblib.hash(value.state_dict())}"
+    if is_dataclass(value) and not isinstance(value, type):
+        return as_record(asdict(value))
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return {type(value).__name__: as_record(value.get_params(deep=False))}
+    try:
+        return f"{type(value).__name__} {joblib.hash(value)}"
+    except Exception:  # it cannot be pickled, so only its kind can be told
+        return type(value).__name__
+
+
+def first_difference(old: Any, new: Any, place: str = "") -> str | None:
+    """Where two records differ, in words."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            if found := first_difference(old.get(key), new.get(key), f"{place}.{key}".lstrip(".")):
+                return found
+        return None
+    if old == new or repr(old) == repr(new):
+        return None
+    return f"{place} was {str(old)[:60]!r} and is now {str(new)[:60]!r}"

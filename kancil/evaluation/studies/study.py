@@ -1,0 +1,118 @@
+"""Carrying out a plan: what is missing from the journal is run, and the results are published."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+
+from kancil.applicants.writing import without_formulas
+from kancil.evaluation.studies.journal import FILE, Journal
+from kancil.evaluation.studies.plan import Plan
+from kancil.evaluation.studies.records import first_difference
+from kancil.evaluation.studies.runs import Key, Kit, packed
+from kancil.evaluation.studies.tables import failures, results_table
+from kancil.evaluation.studies.workers import Workers
+from kancil.files import FilePath, atomic_path, check_writable
+
+TABLES = ("results", "summary", "differences", "overall", "winners", "failures")
+OUTPUTS = ("settings.json", "curves.png", "sensitivity.png", *(f"{name}.csv" for name in TABLES))
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs of a study raised an error."""
+
+
+class Study:
+    def __init__(
+        self, plan: Plan, record: dict[str, Any], journal: Journal, workers: Workers, progress: bool
+    ) -> None:
+        self.plan, self.record = plan, record
+        self._journal, self._workers, self._progress = journal, workers, progress
+
+    def run(self, entrants: Iterable[int], seeds: Sequence[int], activity: str) -> pd.DataFrame:
+        """Perform these runs, unless they are done, and give all results so far."""
+        done = {outcome.key for outcome in self._journal.outcomes() if not outcome.error}
+        tasks, entrants = range(len(self.plan.tasks)), list(entrants)
+        wanted = (Key(task, each, seed) for task in tasks for each in entrants for seed in seeds)
+        missing = [key for key in wanted if key not in done]
+        if missing:
+            self._journal.published = False
+        console = Console(stderr=True)
+        hidden = not (self._progress and console.is_terminal)
+        finished = self._workers.perform(missing)
+        for outcome in track(
+            finished, activity, len(missing), console=console, transient=True, disable=hidden
+        ):
+            self._journal.add(outcome)
+        return results_table(self.record, self._journal.outcomes())
+
+    def publish(
+        self, tables: dict[str, pd.DataFrame], figure: str, draw: Callable[[], Any]
+    ) -> None:
+        """Write the tables and the figure. Those that are up to date are left as they are."""
+        failed = failures(tables["results"])
+        if len(failed):
+            message = f"{len(failed)} runs failed, the first with {failed.error.iloc[0]}"
+            warnings.warn(message, FailedRunsWarning, stacklevel=3)
+        if self._journal.path is None:
+            return
+        folder, is_stale = self._journal.path.parent, not self._journal.published
+        for name, table in (tables | {"failures": failed}).items():
+            path = folder / f"{name}.csv"
+            if table.empty:
+                path.unlink(missing_ok=True)
+            elif is_stale or not path.exists():
+                with atomic_path(path, overwrite=True) as temporary:
+                    without_formulas(table).to_csv(temporary, index=False)
+        if is_stale or not (folder / figure).exists():
+            with atomic_path(folder / figure, overwrite=True) as temporary:
+                draw().savefig(temporary)
+        self._journal.published = True
+
+
+@contextmanager
+def open_study(
+    plan: Plan,
+    record: dict[str, Any],
+    out: FilePath | None,
+    overwrite: bool,
+    workers: int | None,
+    cluster: str | None,
+    progress: bool,
+) -> Iterator[Study]:
+    folder = None if out is None else Path(out)
+    if folder and not (folder / FILE).exists():
+        _check_outputs(folder, overwrite)
+    entrants = [packed(each.cls, each.settings) for each in plan.entrants]
+    kits = [Kit(task.scorer, entrants, plan.checkpoints) for task in plan.tasks]
+    with Workers(kits, workers, cluster) as pool:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        with Journal(folder) as journal:
+            journal.lock()
+            earlier = journal.record()
+            if earlier is None or overwrite:
+                for path in _check_outputs(folder, overwrite):
+                    path.unlink(missing_ok=True)
+                journal.begin(record)
+            elif difference := first_difference(earlier, record):
+                raise ValueError(
+                    f"{folder} holds a study with other settings: {difference}. Choose another "
+                    "folder, or replace it with --overwrite (overwrite=True in Python)."
+                )
+            if folder and not (folder / "settings.json").exists():
+                with atomic_path(folder / "settings.json") as temporary:
+                    temporary.write_text(json.dumps(record, indent=2), "utf-8")
+            for leftover in folder.glob(".unfinished-*") if folder else ():
+                leftover.unlink()
+            yield Study(plan, record, journal, pool, progress)
+
+
+def _check_outputs(folder: Path | None, overwrite: bool) -> list[Path]:
+    return [check_writable(folder / name, overwrite) for name in OUTPUTS] if folder else []

@@ -1,0 +1,164 @@
+"""Trying a grid of settings, and confirming the winners on seeds that did not pick them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kancil.agents.registry import agent_list
+from kancil.checks import whole_number
+from kancil.evaluation.studies import statistics
+from kancil.evaluation.studies.plan import (
+    Plan,
+    check_size,
+    checkpoint_list,
+    make_entrant,
+    make_tasks,
+    seed_list,
+    share_out,
+)
+from kancil.evaluation.studies.study import open_study
+from kancil.evaluation.studies.tables import failures, final_rows
+from kancil.files import FilePath
+
+ENV_PREFIX = "env."
+MOST_COMBINATIONS = 100_000
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What `sweep` found.
+
+    Attributes:
+        winners: each agent's best settings, in the order in which tuning ranked them, with their
+            `score` on fresh seeds: the mean value, or with several environments the interquartile
+            mean of normalised values. This is the figure to report.
+        summary: every combination on the tuning seeds. Its best figure is biased upwards.
+        results: a row for each run and checkpoint, with a column for each varied setting.
+        failures: the runs that raised an error.
+        settings: everything needed to repeat the sweep.
+        scales: with several environments, the values that count as 0 and 1 in each.
+    """
+
+    winners: pd.DataFrame
+    summary: pd.DataFrame
+    results: pd.DataFrame
+    failures: pd.DataFrame
+    settings: dict[str, Any]
+    scales: dict[str, tuple[float, float]]
+
+    def figure(self) -> Any:
+        """The sensitivity to each setting, as a matplotlib Figure."""
+        from kancil.evaluation.studies.plots import draw_sensitivity
+
+        return draw_sensitivity(self)
+
+
+def sweep(
+    env: Any,
+    agents: Sequence[Any] = ("q-learning",),
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    seeds: int | Sequence[int] = 10,
+    confirm_seeds: int = 30,
+    steps: int = 100_000,
+    gamma: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    checkpoints: int = 10,
+    workers: int | None = None,
+    cluster: str | None = None,
+    out: FilePath | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Sweep:
+    """Run every combination of `grid`, and then each agent's best on `confirm_seeds` new seeds.
+
+    A key of `grid` is a setting ("alpha"), one agent's ("sarsa.alpha"), or an argument of the
+    environments ("env.slip"). The other arguments are those of `compare`.
+    """
+    grid, agents = (
+        {key: _values(key, each) for key, each in (grid or {}).items()},
+        agent_list(agents),
+    )
+    of_envs = {k.removeprefix(ENV_PREFIX): v for k, v in grid.items() if k.startswith(ENV_PREFIX)}
+    of_agents = {key: values for key, values in grid.items() if not key.startswith(ENV_PREFIX)}
+    entrants = [
+        make_entrant(agent, fixed, varied)
+        for agent, fixed, own_grid in zip(
+            agents, share_out(settings or {}, agents), share_out(of_agents, agents), strict=True
+        )
+        for varied in _combinations(own_grid)
+    ]
+    sizes = seed_list(seeds), checkpoint_list(steps, checkpoints)
+    plan = Plan(make_tasks(env, gamma, env_args, _combinations(of_envs)), entrants, *sizes)
+    count = whole_number("confirm_seeds", confirm_seeds, 1)
+    check_size(count * len(agents) * len(plan.tasks) * len(plan.checkpoints))
+    fresh_seeds = range(plan.seeds[-1] + 1, plan.seeds[-1] + 1 + count)
+    record = plan.record(grid=grid, confirm_seeds=fresh_seeds)
+
+    with open_study(plan, record, out, overwrite, workers, cluster, progress) as study:
+        results = study.run(range(len(entrants)), plan.seeds, "Tuning")
+        tuning = results[results.phase == "tuning"]
+        scales = statistics.scales(plan.tasks, final_rows(tuning)) if len(plan.tasks) > 1 else {}
+        best, labels = _winners(tuning, scales), [entrant.label for entrant in entrants]
+        results = study.run(map(labels.index, best), fresh_seeds, "Confirming")
+        confirming = final_rows(results).query("phase == 'confirming' and agent in @best")
+        tables = {
+            "winners": _confirmed(confirming, scales, best),
+            "summary": statistics.summarise(final_rows(tuning)),
+            "results": results,
+        }
+        found = Sweep(**tables, failures=failures(results), settings=record, scales=scales)
+        study.publish(tables, "sensitivity.png", found.figure)
+    return found
+
+
+def _values(key: str, values: Any) -> list[Any]:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
+    if not isinstance(values, list | tuple | range) or not values:
+        raise ValueError(f"The grid needs a list of values for {key}, not {values!r}.")
+    return list(values)
+
+
+def _combinations(grid: dict[str, Any]) -> list[dict[str, Any]]:
+    count = math.prod(map(len, grid.values()))
+    if count > MOST_COMBINATIONS:
+        raise ValueError(
+            f"The grid has {count:,} combinations; the limit is {MOST_COMBINATIONS:,}."
+        )
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def _winners(tuning: pd.DataFrame, scales: dict[str, tuple[float, float]]) -> list[str]:
+    """The best label of each algorithm, best first. Of equals, the one that got there sooner."""
+    scored = tuning.assign(score=statistics.normalised(tuning, scales) if scales else tuning.value)
+    average = statistics.interquartile_mean if scales else np.mean
+    ranking = []
+    for (algorithm, label), rows in scored.groupby(["algorithm", "agent"], sort=False):
+        if (rows.error == "").all():
+            with np.errstate(invalid="ignore"):
+                final, throughout = (
+                    average(each.score.to_numpy()) for each in (final_rows(rows), rows)
+                )
+            ranking.append((algorithm, label, float(f"{final:.10g}"), float(throughout)))
+    table = pd.DataFrame(ranking, columns=["algorithm", "label", "final", "throughout"])
+    table = table.sort_values(["final", "throughout"], ascending=False, kind="stable")
+    return table.drop_duplicates("algorithm").label.tolist()
+
+
+def _confirmed(last: pd.DataFrame, scales: dict[str, Any], best: list[str]) -> pd.DataFrame:
+    if not best:
+        return pd.DataFrame(columns=["agent", "score", "low", "high"])
+    if scales:
+        table = statistics.across_environments(last, scales)
+        names = {"iqm": "score", "iqm_low": "low", "iqm_high": "high"}
+    else:
+        table = statistics.summarise(last).drop(columns="environment")
+        names = {"value": "score", "value_low": "low", "value_high": "high"}
+    return table.rename(columns=names).set_index("agent").loc[best].reset_index()

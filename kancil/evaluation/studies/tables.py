@@ -1,0 +1,75 @@
+"""A journal's runs as a tidy table."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kancil.evaluation.studies.journal import FILE, Journal
+from kancil.evaluation.studies.plan import show
+from kancil.evaluation.studies.runs import COLUMNS, Outcome
+from kancil.files import FilePath
+
+
+def load_results(folder: FilePath) -> pd.DataFrame:
+    """The results of the comparison or sweep in `folder`, finished or not."""
+    if not Path(folder, FILE).is_file():
+        raise ValueError(f"There is no study in {folder}: it has no {FILE}.")
+    with Journal(Path(folder)) as journal:
+        record = journal.record()
+        if record is None:
+            raise ValueError(f"The study in {folder} has not begun.")
+        return results_table(record, journal.outcomes())
+
+
+def results_table(record: dict[str, Any], outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    """A row for each environment, agent, seed and checkpoint. A failed run's numbers are NaN."""
+    outcomes, steps = list(outcomes), record["checkpoints"]
+    numbers = np.full((len(outcomes), len(steps), len(COLUMNS)), np.nan)
+    for index, outcome in enumerate(outcomes):
+        if outcome.rows is not None:
+            numbers[index] = outcome.rows
+    keys = np.array([outcome.key for outcome in outcomes], dtype=np.int64).reshape(-1, 3)
+    task, entrant, seed = keys.repeat(len(steps), axis=0).T
+
+    def column(values: Iterable[Any], index: np.ndarray) -> Any:
+        return pd.Series(list(values), dtype=None if len(index) else object).array.take(index)
+
+    environments, agents = record["environments"], record["agents"]
+    columns = {"environment": column(environments, task), "agent": column(agents, entrant)}
+    if "grid" in record:
+        columns["algorithm"] = column((each["agent"] for each in agents.values()), entrant)
+        for prefix, described, index in (("env.", environments, task), ("", agents, entrant)):
+            varied = [each["varied"] for each in described.values()]
+            for name in dict.fromkeys(name for each in varied for name in each):
+                columns[prefix + name] = column((_cell(each, name) for each in varied), index)
+        columns["phase"] = column(("tuning", "confirming"), 1 * (seed > max(record["seeds"])))
+    columns |= {"seed": seed, "step": np.tile(steps, len(outcomes))}
+    columns |= dict(zip(COLUMNS, numbers.reshape(-1, len(COLUMNS)).T, strict=True))
+    columns["episodes"] = pd.array(columns["episodes"], dtype="Int64")
+    columns |= {name: columns[name] == 1 for name in ("never_ends", "exact")}
+    run = np.arange(len(outcomes)).repeat(len(steps))
+    columns["error"] = column((outcome.error for outcome in outcomes), run)
+    return pd.DataFrame(columns, copy=False)
+
+
+def final_rows(results: pd.DataFrame) -> pd.DataFrame:
+    return results[results.step == results.step.max()]
+
+
+def is_exact(results: pd.DataFrame) -> bool:
+    return bool(results.exact[results.error == ""].all())
+
+
+def failures(results: pd.DataFrame) -> pd.DataFrame:
+    last = final_rows(results)
+    return last.loc[last.error != "", ["environment", "agent", "seed", "error"]]
+
+
+def _cell(varied: dict[str, Any], name: str) -> Any:
+    if name not in varied:
+        return None
+    value = varied[name]
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else show(value)

@@ -1,0 +1,150 @@
+"""Handing runs to this process, to a pool of local ones, or to a Dask cluster."""
+
+import signal
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+import cloudpickle
+from joblib import cpu_count
+from joblib.externals import loky
+from threadpoolctl import threadpool_limits
+
+from kancil import interrupts
+from kancil.checks import whole_number
+from kancil.evaluation.studies.runs import Key, Kit, Outcome, perform, perform_remotely
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+RUNS_AHEAD = 3  # for each worker, so that none waits for its next
+CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+
+
+class LocalPool:
+    deaths: tuple[type[BaseException], ...] = (loky.process_executor.TerminatedWorkerError,)
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._executor: Any = None
+
+    def submit(self, *arguments: Any) -> Future:
+        if self._executor is not None:
+            try:
+                return self._executor.submit(perform_remotely, *arguments)
+            except self.deaths:
+                self.close()
+        # The workers inherit this, so Ctrl-C reaches only us, and we then stop them.
+        with interrupts.handled_by(signal.SIG_IGN):
+            self._executor = loky.ProcessPoolExecutor(self.size, env=ONE_THREAD)
+            return self._executor.submit(perform_remotely, *arguments)
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+class DaskPool:
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ModuleNotFoundError as error:
+            raise ValueError(
+                "A cluster needs the cluster extra. In your clone of Kancil, run: "
+                'python -m pip install --constraint constraints.txt --editable ".[cluster]"'
+            ) from error
+        self.deaths = (distributed.KilledWorker,)
+        try:
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except OSError as error:
+            raise ValueError(f"No Dask scheduler answers at {address}: {error}") from error
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            self._client.close()
+            raise ValueError(f"The scheduler has no worker. Run: dask worker {address}") from error
+        self._executor = self._client.get_executor(pure=False)
+        self.size, self._submitted = 1, 0
+
+    def submit(self, *arguments: Any) -> Future:
+        if self._submitted % (RUNS_AHEAD * self.size) == 0:  # workers come and go
+            self.size = max(1, len(self._client.nthreads()))
+        self._submitted += 1
+        return self._executor.submit(perform_remotely, *arguments)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class Workers:
+    """Performs runs and yields each outcome as it comes. Leaving the block stops them all."""
+
+    def __init__(self, kits: list[Kit], workers: int | None, cluster: str | None) -> None:
+        if cluster is not None and workers is not None:
+            raise ValueError("Give a number of local workers or a cluster, not both.")
+        self._count = cpu_count() if workers is None else whole_number("workers", workers, 1, 4096)
+        self._kits, self._name = kits, uuid.uuid4().hex
+        self._pool: Any = None if cluster is None else DaskPool(cluster)
+        self._pickled: tuple[int, bytes] = (-1, b"")
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.close()
+
+    def perform(self, keys: Sequence[Key]) -> Iterator[Outcome]:
+        if self._pool is None and self._count > 1 and keys:
+            self._pool = LocalPool(min(self._count, len(keys)))
+        if self._pool is None:
+            with threadpool_limits(1):  # as in a worker, so that sums round alike
+                yield from (perform(self._kits[key.task], key) for key in keys)
+            return
+        waiting, suspects = deque(keys), deque[Key]()
+        while waiting:
+            yield from self._until_a_death(waiting, suspects)
+            # A dying worker takes innocent runs with it. Alone, the guilty one shows itself.
+            while suspects:
+                key, again = suspects.popleft(), deque[Key]()
+                yield from self._until_a_death(deque([key]), again)
+                if again:
+                    yield Outcome(key, None, "Its process died: it crashed or ran out of memory.")
+
+    def _until_a_death(self, waiting: deque[Key], lost: deque[Key]) -> Iterator[Outcome]:
+        running: dict[Future, Key] = {}
+        while running or (waiting and not lost):
+            while waiting and not lost and len(running) < RUNS_AHEAD * self._pool.size:
+                key = waiting.popleft()
+                running[self._submit(key, with_kit=False)] = key
+            # With a timeout, because on Windows Ctrl-C cannot interrupt an endless wait.
+            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                key = running.pop(future)
+                try:
+                    outcome = future.result()
+                except self._pool.deaths:
+                    lost.append(key)
+                    continue
+                except Exception as error:
+                    raise ValueError(
+                        f"The workers cannot go on ({error!r}). They need the same Kancil as this "
+                        "process, and a cluster needs its scheduler. Finished runs are kept."
+                    ) from error
+                if outcome is None:
+                    running[self._submit(key, with_kit=True)] = key
+                else:
+                    yield outcome
+
+    def _submit(self, key: Key, with_kit: bool) -> Future:
+        if with_kit and self._pickled[0] != key.task:
+            try:
+                self._pickled = key.task, cloudpickle.dumps(self._kits[key.task])
+            except TypeError as error:
+                raise ValueError(
+                    f"The study cannot be sent to workers ({error}); use one."
+                ) from error
+        kit = self._pickled[1] if with_kit else None
+        return self._pool.submit(f"{self._name}-{key.task}", kit, key)
