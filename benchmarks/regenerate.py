@@ -40,7 +40,8 @@ def hardware():
     details = Path("/proc/cpuinfo")
     named = details.exists() and re.search(r"model name\s*: (.+)", details.read_text())
     processor = named[1] if named else platform.processor()
-    return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{processor}, {os.cpu_count()} cores, {system}"
 
 
 def measure(name):

@@ -1,6 +1,7 @@
 """Handing runs to this process, to a pool of local ones, or to a Dask cluster."""
 
 import signal
+import time
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from kancil.checks import whole_number
 from kancil.evaluation.studies.runs import Key, Kit, Outcome, perform, perform_remotely
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-RUNS_AHEAD = 3  # for each worker, so that none waits for its next
+RUNS_AHEAD = 2  # for each worker, so that none waits for its next
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 
 
@@ -27,20 +28,29 @@ class LocalPool:
     def __init__(self, size: int) -> None:
         self.size = size
         self._executor: Any = None
+        self._latest: Future = Future()
 
     def submit(self, *arguments: Any) -> Future:
         if self._executor is not None:
             try:
-                return self._executor.submit(perform_remotely, *arguments)
+                self._latest = self._executor.submit(perform_remotely, *arguments)
+                return self._latest
             except self.deaths:
                 self.close()
         # The workers inherit this, so Ctrl-C reaches only us, and we then stop them.
         with interrupts.handled_by(signal.SIG_IGN):
             self._executor = loky.ProcessPoolExecutor(self.size, env=ONE_THREAD)
-            return self._executor.submit(perform_remotely, *arguments)
+            self._latest = self._executor.submit(perform_remotely, *arguments)
+            return self._latest
 
     def close(self) -> None:
         if self._executor is not None:
+            # Killed while a job is on its way to the queue, loky prints a KeyError.
+            deadline = time.monotonic() + 0.3
+            while not (
+                self._latest.running() or self._latest.done() or time.monotonic() > deadline
+            ):
+                time.sleep(0.002)
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
