@@ -1,9 +1,10 @@
 """Reinforcement learning that you can check. Importing this registers the environments."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium
+
+from kancil.lazy import importer
 
 if TYPE_CHECKING:
     from kancil.agents import load
@@ -24,9 +25,4 @@ gymnasium.register("kancil/LeadingOnes-v0", "kancil.envs.leading_ones:LeadingOne
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, which keeps `import kancil` and `kancil --help` quick."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kancil' has no attribute {name!r}")
-    return getattr(import_module(f"kancil.{_HOMES[name]}"), name)
+__getattr__ = importer(__name__, _HOMES)

@@ -111,6 +111,9 @@ class Agent:
         The signature is that of Stable-Baselines3. Unless `deterministic`, the agent explores as
         it does while learning.
         """
+        return self._predict(observation, deterministic), None
+
+    def _predict(self, observation: Any, deterministic: bool) -> Any:
         chances = self.action_probabilities(observation, deterministic)
         if (chances.max(axis=1) == 1).all():
             actions = chances.argmax(axis=1)
@@ -119,9 +122,7 @@ class Agent:
             luck = self._predict_rng.random((len(chances), 1)) * cumulative[:, -1:]
             actions = (cumulative > luck).argmax(axis=1)
         actions = actions + self.first_action
-        return actions if is_batch(self.env.observation_space, observation) else int(
-            actions[0]
-        ), None
+        return actions if is_batch(self.env.observation_space, observation) else int(actions[0])
 
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
         """The chance that `predict` picks each action, with a row for each observation."""

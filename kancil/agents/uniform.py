@@ -40,19 +40,13 @@ class Random(SteppingAgent):
         self._actions = _seeded(self.env.action_space, self._rng)
         self._predictions = _seeded(self.env.action_space, self._predict_rng)
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-    ) -> tuple[Any, None]:
+    def _predict(self, observation: Any, deterministic: bool) -> Any:
         if self._wanderer:
-            return self._wanderer.predict(observation)
+            return self._wanderer.predict(observation)[0]
         size = self._batch_size(observation)
         if size is None:
-            return self._predictions.sample(), None
-        return np.array([self._predictions.sample() for _ in range(size)]), None
+            return self._predictions.sample()
+        return np.array([self._predictions.sample() for _ in range(size)])
 
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
         if self._wanderer:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from kancil.checks import one_of
 
-POLICY, VALUE, FEATURES = ROLES = ("policy", "value", "features")
+ROLES = ("policy", "value", "features")
 
 
 class Entry(NamedTuple):

@@ -1,9 +1,9 @@
 """Scoring agents against the optimum, and studying them over seeds and settings."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kancil.evaluation.scoring import Score, Scorer, score
+from kancil.lazy import importer
 
 if TYPE_CHECKING:
     from kancil.evaluation.studies.comparison import Comparison, compare
@@ -23,18 +23,14 @@ __all__ = [
     "sweep",
 ]
 
+# A worker needs no pandas, and starts sooner without it.
 _HOMES = {
-    "Comparison": "comparison",
-    "compare": "comparison",
-    "Sweep": "sweeps",
-    "sweep": "sweeps",
-    "read_sweep": "sweep_file",
-    "load_results": "tables",
+    "Comparison": "studies.comparison",
+    "compare": "studies.comparison",
+    "Sweep": "studies.sweeps",
+    "sweep": "studies.sweeps",
+    "read_sweep": "studies.sweep_file",
+    "load_results": "studies.tables",
 }
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: a worker needs no pandas, and starts sooner without it."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kancil.evaluation' has no attribute {name!r}")
-    return getattr(import_module(f"kancil.evaluation.studies.{_HOMES[name]}"), name)
+__getattr__ = importer(__name__, _HOMES)

@@ -15,20 +15,14 @@ class OnPolicy(DeepAgent, abstract=True):
 
     entropy: float = 0.01
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-    ) -> tuple[Any, None]:
+    def _predict(self, observation: Any, deterministic: bool) -> Any:
         if isinstance(self.env.action_space, gym.spaces.Discrete):
-            return super().predict(observation, deterministic=deterministic)
+            return super()._predict(observation, deterministic)
         with backend().one_thread():
             flat = self._draw(self._checked_rows(observation), self._predict_rng, deterministic)
         if is_batch(self.env.observation_space, observation):
-            return self._actions.decode_batch(flat), None
-        return self._actions.decode(flat[0]), None
+            return self._actions.decode_batch(flat)
+        return self._actions.decode(flat[0])
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -76,17 +76,11 @@ class Genetic(SteppingAgent):
         self._horizon = self._next_horizon()
         self._begin_episode()
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-    ) -> tuple[Any, None]:
+    def _predict(self, observation: Any, deterministic: bool) -> Any:
         flat = self._champions_actions(observation)
         if is_batch(self.env.observation_space, observation):
-            return self._actions.decode_batch(flat), None
-        return self._actions.decode(flat[0]), None
+            return self._actions.decode_batch(flat)
+        return self._actions.decode(flat[0])
 
     def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
         super()._check_actions()

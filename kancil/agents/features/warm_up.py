@@ -14,7 +14,9 @@ LONGEST_EPISODE = 1_000
 
 def warm_up(env: Any, rng: np.random.Generator) -> np.ndarray:
     """A row for each observation that random actions lead to, in a copy of `env`."""
-    env, actions = copy_if_possible(env), copy.deepcopy(env.action_space)
+    original, env, actions = env, copy_if_possible(env), copy.deepcopy(env.action_space)
+    if env is not original and env.render_mode == "human":
+        env.unwrapped.render_mode = None  # nobody wants to watch this at the speed of a window
     read = row_reader(env.observation_space)
     actions.seed(int(rng.integers(2**32)))
     rows, length = [read(env.reset(seed=int(rng.integers(2**32)))[0]).copy()], 0

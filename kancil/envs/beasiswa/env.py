@@ -15,18 +15,19 @@ from kancil.applicants.reading import History, Table, prepare, read_table
 from kancil.checks import one_of, whole_number
 from kancil.envs.beasiswa.judge import BeasiswaJudge
 from kancil.envs.beasiswa.task import Task
+from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
 from kancil.planning.env_model import BatchPolicy
 
 if TYPE_CHECKING:
-    from kancil.envs.screen import Screen
+    pass
 
 REJECT, AWARD = 0, 1
 LABEL = "Beasiswa"
 MOST_PLANNED_STATES = 50_000_000
 
 
-class BeasiswaEnv(gym.Env):
+class BeasiswaEnv(DrawnEnv):
     """`kancil/Beasiswa-v0`: award or refuse a scholarship, one applicant at a time.
 
     Observation: the applicant's features, as float32. Numbers keep their units; a blank becomes
@@ -62,6 +63,7 @@ class BeasiswaEnv(gym.Env):
         fixed_rewards: the actions whose reward is known beforehand.
     """
 
+    picture_size, tall_size = (840, 580), (540, 760)
     metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
     fixed_rewards = MappingProxyType({REJECT: 0.0})
     reward_range = (-1.0, 1.0)
@@ -122,7 +124,6 @@ class BeasiswaEnv(gym.Env):
         self.observation_space = gym.spaces.Box(low.astype(np.float32), high.astype(np.float32))
         self.action_space = gym.spaces.Discrete(2)
         self._rows = rows
-        self._screen: Screen | None = None
         self._intake: list[int] = []
         self._is_good: list[bool] = []
         self._rewards: list[float] = []
@@ -180,24 +181,12 @@ class BeasiswaEnv(gym.Env):
 
     def picture(self, policy: BatchPolicy | None = None, tall: bool = False) -> np.ndarray:
         """The episode so far as an RGB frame, with the decision boundary of `policy` if given."""
-        from kancil.envs.beasiswa import view
+        return self._frame(self.tall_size if tall else self.picture_size, policy)
 
-        return view.frame(self._scene(policy), tall)
+    def _draw(self, surface: Any, policy: BatchPolicy | None = None, *details: Any) -> None:
+        from kancil.rendering.applicants import draw_scene
 
-    def render(self) -> Any:
-        if self.render_mode == "human":
-            from kancil.envs.beasiswa import view
-
-            self._screen = view.show(self._scene(None), self._screen, self.metadata["render_fps"])
-        return self.picture() if self.render_mode == "rgb_array" else None
-
-    def close(self) -> None:
-        if self._screen:
-            self._screen.window.close()
-        self._screen = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_screen": None}  # a window cannot be copied
+        draw_scene(surface, self._scene(policy))
 
     def _observe(self, position: int) -> np.ndarray:
         observation = self._rows[self._intake[position]].copy()

@@ -1,34 +1,14 @@
-"""The scholarship bandit's frames and window. Importing this loads Pygame."""
+"""The scholarship bandit's picture, as a scene to draw. Importing this loads Pygame."""
 
 import numpy as np
 
 from kancil.applicants.encoding import Encoding
 from kancil.envs.beasiswa.task import HINDSIGHT, MODEL, Task
-from kancil.envs.screen import Screen
 from kancil.planning.env_model import BatchPolicy
-from kancil.rendering.applicants import Scene, draw_scene
-from kancil.rendering.window import to_array
+from kancil.rendering.applicants import Scene
 
-# isort: split
-from pygame import Surface  # after kancil.rendering, which hides its banner
-
-SIZE, TALL_SIZE = (840, 580), (540, 760)
 GRID = (128, 112)
 MOST_DOTS = 3_000
-
-
-def frame(scene: Scene, tall: bool) -> np.ndarray:
-    surface = Surface(TALL_SIZE if tall else SIZE)
-    draw_scene(surface, scene)
-    return to_array(surface)
-
-
-def show(scene: Scene, screen: Screen | None, fps: float) -> Screen:
-    screen = screen or Screen("Kancil", SIZE, fps)
-    if screen.is_open():
-        draw_scene(screen.window.surface, scene)
-        screen.show()
-    return screen
 
 
 def scene_of(

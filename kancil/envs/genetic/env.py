@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kancil.checks import one_of, whole_number
+from kancil.envs.drawn import DrawnEnv
 from kancil.envs.genetic.controls import MENU, Setting
 from kancil.envs.genetic.progress import Progress
 from kancil.evolution import PROBLEMS, GeneticAlgorithm, Problem, make_problem
 from kancil.files import FilePath
 
 if TYPE_CHECKING:
-    from kancil.envs.screen import Screen
     from kancil.rendering.population import Scene
 
 Fitness = Callable[[np.ndarray], ArrayLike]
@@ -24,7 +24,7 @@ Fitness = Callable[[np.ndarray], ArrayLike]
 HALF_WAY_STAGNATION = 5
 
 
-class GeneticEnv(gym.Env):
+class GeneticEnv(DrawnEnv):
     """`kancil/Genetic-v0`: set a genetic algorithm's parameters, one generation at a time.
 
     Observation: four float32 numbers from 0 to 1.
@@ -64,6 +64,7 @@ class GeneticEnv(gym.Env):
         algorithm: this episode's `GeneticAlgorithm`, with its `best` genome and its `history`.
     """
 
+    picture_size = (840, 560)
     metadata: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 15}  # noqa: RUF012
     default_gamma = 1.0
     observation_names = ("progress", "diversity", "stagnation", "budget left")
@@ -94,7 +95,6 @@ class GeneticEnv(gym.Env):
         else:
             self.action_space = gym.spaces.Discrete(len(MENU))
             self.action_names = tuple(map(str, MENU))
-        self._screen: Screen | None = None
         self._setting: Setting | None = None
         self._stagnation = 0
         self._begin(seed=0)  # so that a bad genome or fitness function is refused here
@@ -130,23 +130,10 @@ class GeneticEnv(gym.Env):
             self.render()
         return self._observe(), reward, not self._running, False, self._info()
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        from kancil.envs.genetic import view
+    def _draw(self, surface: Any, *details: Any) -> None:
+        from kancil.rendering.population import draw_scene
 
-        if self.render_mode == "rgb_array":
-            return view.frame(self._scene())
-        self._screen = view.show(self._scene(), self._screen, self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        if self._screen:
-            self._screen.window.close()
-        self._screen = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_screen": None}  # a window cannot be copied
+        draw_scene(surface, self._scene())
 
     def _begin(self, seed: int) -> None:
         self.algorithm = GeneticAlgorithm(

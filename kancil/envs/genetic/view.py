@@ -1,32 +1,11 @@
-"""The genetic algorithm's frames and window. Importing this loads Pygame."""
+"""The genetic algorithm's picture, as a scene to draw. Importing this loads Pygame."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kancil.envs.genetic.controls import Setting
-from kancil.envs.screen import Screen
 from kancil.evolution import GeneticAlgorithm
-from kancil.rendering.population import Scene, draw_scene
-from kancil.rendering.window import to_array
-
-# isort: split
-from pygame import Surface  # after kancil.rendering, which hides its banner
-
-SIZE = (840, 560)
-
-
-def frame(scene: Scene) -> np.ndarray:
-    surface = Surface(SIZE)
-    draw_scene(surface, scene)
-    return to_array(surface)
-
-
-def show(scene: Scene, screen: Screen | None, fps: float) -> Screen:
-    screen = screen or Screen("Kancil", SIZE, fps)
-    if screen.is_open():
-        draw_scene(screen.window.surface, scene)
-        screen.show()
-    return screen
+from kancil.rendering.population import Scene
 
 
 def scene_of(

@@ -14,16 +14,14 @@ MOST_BYTES = 1_000_000
 NUMBERS = ("seeds", "confirm_seeds", "steps", "gamma", "checkpoints")
 SECTIONS = ("grid", "settings", "env_args")
 KEYS = ("format_version", "environments", "agents", *NUMBERS, *SECTIONS)
-_TELLTALE = re.compile(
-    rb"^\W*(environments?|agents)\s*=|^\s*\[grid\]", re.MULTILINE | re.IGNORECASE
-)
+_TELLTALE = re.compile(r"^\W*(environments?|agents)\s*=|^\s*\[grid\]", re.MULTILINE | re.IGNORECASE)
 
 
 def is_sweep_file(name: str) -> bool:
     """Whether this is a sweep rather than a maze, which may also be TOML."""
     if not (name.lower().endswith(".toml") and Path(name).is_file()):
         return False
-    with Path(name).open("rb") as file:
+    with Path(name).open(encoding="utf-8-sig", errors="replace") as file:
         return bool(_TELLTALE.search(file.read(MOST_BYTES)))
 
 
