@@ -1,14 +1,22 @@
 """Every Python block and every `kancil` command in the docs runs."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+from kancil.agents import AGENTS, Agent, make
+from kancil.cli.options import pairs
+from kancil.components import COMPONENTS
+from kancil.envs import make_env
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
+README = PAGES[0].read_text(encoding="utf-8")
+TRAINING = re.findall(r"^\|.*\| `kancil train (.*)` \|$", README, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -24,3 +32,23 @@ def test_examples_run_and_links_lead_somewhere(page, kancil_command):
                 status, printed = kancil_command(line.removeprefix("kancil ").split(" #")[0])
                 assert status == 0, f"{line}\n{printed}"
     assert [link for link in LINK.findall(text) if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    table = README.partition("## Documentation")[2]
+    assert sorted(LINK.findall(table)) == sorted(f"docs/{page.name}" for page in PAGES[1:])
+
+
+def test_the_readme_has_a_command_for_every_agent_and_component():
+    ours = {name for name, cls in AGENTS.items() if cls.__module__.startswith("kancil.")}
+    named = set(re.split("[ :=]", " ".join(TRAINING)))
+    assert (ours | set(COMPONENTS)) - named == set()
+
+
+@pytest.mark.parametrize("command", TRAINING)
+def test_each_agent_in_the_readme_can_be_built_on_its_environment(command):
+    env, *words = shlex.split(command)
+    flags = dict(zip(words[::2], words[1::2], strict=True))
+    assert set(flags) <= {"--agent", "--set", "--steps"}
+    settings = pairs(flags.get("--set", "").split())
+    assert isinstance(make(flags["--agent"], make_env(env), seed=0, **settings), Agent)
