@@ -12,13 +12,18 @@ from matplotlib.figure import Figure
 
 import kancil
 from kancil.agents import make
-from kancil.components import COMPONENTS, names_for
+from kancil.components import COMPONENTS, BackpropRegressor, QuickpropRegressor, names_for
 from kancil.envs import Maze
 from kancil.evaluation.scripts import run_script, save_figure
 from kancil.files import check_writable
 
 GAMMA = 0.9
 MAZES = {"room": Maze(["S....", ".....", ".....", "....G"]), "classic": "classic"}
+# Fitted Q-iteration fits scores of networks, and their default epochs score no better here.
+BRIEF_NETWORKS = {
+    "backprop": BackpropRegressor(max_epochs=300),
+    "quickprop": QuickpropRegressor(max_epochs=300),
+}
 
 
 def progress(name, role, maze, seed=0):
@@ -28,9 +33,8 @@ def progress(name, role, maze, seed=0):
         agent = make(f"clone:{name}", env, rounds=2, round_steps=200, **common)
     elif role == "value":
         iterations = 8 if maze == "room" else 20
-        agent = make(
-            f"fitted-q:{name}", env, rounds=1, round_steps=4000, iterations=iterations, **common
-        )
+        sizes = {"rounds": 1, "round_steps": 4000, "iterations": iterations}
+        agent = make("fitted-q", env, model=BRIEF_NETWORKS.get(name, name), **sizes, **common)
     else:
         agent = make("q-learning", env, features=name, **common)
     score = kancil.score(agent.learn(20_000), env)
