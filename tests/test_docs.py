@@ -46,7 +46,8 @@ def test_the_readme_has_a_command_for_every_agent_and_component():
 
 
 @pytest.mark.parametrize("command", TRAINING)
-def test_each_agent_in_the_readme_can_be_built_on_its_environment(command):
+def test_each_agent_in_the_readme_can_be_built_on_its_environment(command, monkeypatch):
+    monkeypatch.setattr("kancil.agents.features.warm_up.STEPS", 200)  # clusters fit on these
     env, *words = shlex.split(command)
     flags = dict(zip(words[::2], words[1::2], strict=True))
     assert set(flags) <= {"--agent", "--set", "--steps"}
