@@ -13,9 +13,8 @@ def short_number(value: float, digits: int = 3) -> str:
     elif size >= 1e12 or 0 < size < 10.0**-digits:
         text = f"{size:.0e}".replace("e-0", "e-").replace("e+", "e").replace("-", "−")
     else:
-        size = float(f"{size:.{digits}g}")
+        decimals = max(2, digits - (size >= 0.1))
+        size = round(size, decimals) if size < 1 else float(f"{size:.{digits}g}")
         thousands = sum(size >= unit for unit in (1e3, 1e6, 1e9))
-        if size < 1:
-            size = round(size, max(2, digits - (size >= 0.1)))
         text = f"{size / 1000**thousands:.12g}" + ("", "k", "M", "G")[thousands]
     return f"−{text}" if value < 0 else text
