@@ -12,7 +12,14 @@ from kancil.rendering.window import to_array
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(-0.0, "0"), (-12.34, "−12.3"), (0.5133, "0.51"), (999.9, "1k"), (2e-5, "2e−5")],
+    [
+        (-0.0, "0"),
+        (-12.34, "−12.3"),
+        (0.7053, "0.71"),
+        (0.5133, "0.51"),
+        (999.9, "1k"),
+        (2e-5, "2e−5"),
+    ],
 )
 def test_short_numbers(value, text):
     assert short_number(np.float64(value)) == text

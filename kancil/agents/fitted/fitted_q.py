@@ -21,6 +21,9 @@ class FittedQ(FittedAgent):
     """
 
     model: Any = "knn"
+    # It has no teacher to lead it to the reward, and learns as well from random actions.
+    round_steps: int = 2_000
+    epsilon: float = 0.8
     iterations: int = 10
 
     name, role = "fitted-q", "value"
