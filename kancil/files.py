@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,6 +23,21 @@ def check_writable(path: FilePath, overwrite: bool) -> Path:
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ValueError(f"Cannot write {path}: {folder} is not a writable folder.")
     return path
+
+
+def keep_apart(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
+    """Refuse to write over an input, even with `overwrite`. Other kinds of input are ignored."""
+    sources = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    for path in outputs:
+        if path is not None and any(is_same_file(path, source) for source in sources):
+            raise ValueError(f"{path} is an input, and is never replaced. Choose another name.")
+
+
+def is_same_file(one: FilePath, other: FilePath) -> bool:
+    try:
+        return Path(one).samefile(other)
+    except OSError:  # one of them does not exist yet
+        return os.path.realpath(one) == os.path.realpath(other)
 
 
 @contextmanager

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from kancil.agents.base import AGENTS, Agent
-from kancil.agents.saving import DAMAGE, describe_spaces, read_agent
+from kancil.agents.saving import DAMAGE, check_spaces, normalisers, read_agent
 from kancil.checks import one_of
 from kancil.components import COMPONENTS
 from kancil.files import FilePath
-from kancil.planning.env_model import env_name
 
 
 def resolve(name: str | type[Agent]) -> tuple[type[Agent], dict[str, Any]]:
@@ -58,17 +58,24 @@ def load(path: FilePath, env: gym.Env, trusted: Sequence[Any] = ()) -> Agent:
     """
     saved = read_agent(path, trusted)
     try:
-        if saved["spaces"] != describe_spaces(env):
-            raise ValueError(
-                f"it learned on a {saved['environment']} with other observations or actions than "
-                f"this {env_name(env)}, which has {env.observation_space} and {env.action_space}."
-            )
+        check_spaces(saved["spaces"], saved["environment"], env)
         if saved["agent"] not in AGENTS:
             raise ValueError(f"define or import the class of its agent, {saved['agent']!r}, first.")
         cls = _accepting(AGENTS[saved["agent"]], saved["settings"])
         agent = cls.restored(env, saved["settings"], saved["state"])
+        _restore_normalisers(env, saved.get("normalisers", []))
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
     except DAMAGE as error:
         raise ValueError(f"{path} is damaged: {error!r}") from error
     return agent
+
+
+def _restore_normalisers(env: gym.Env, saved: list[Any]) -> None:
+    if len(saved) != len(normalisers(env)):
+        raise ValueError("use NormalizeObservation if, and only if, the agent learned with it.")
+    for running, (mean, variance, count) in zip(normalisers(env), saved, strict=True):
+        running.mean, running.var = (
+            np.array(each, running.mean.dtype) for each in (mean, variance)
+        )
+        running.count = count

@@ -13,7 +13,7 @@ import numpy as np
 from kancil.agents import saved_estimators
 from kancil.agents.spaces import bounds
 from kancil.files import FilePath, atomic_path
-from kancil.planning.env_model import env_name
+from kancil.planning.env_model import env_name, layers
 
 if TYPE_CHECKING:
     from kancil.agents.base import Agent
@@ -34,6 +34,7 @@ def write_agent(agent: "Agent", path: FilePath, overwrite: bool) -> None:
         "settings": agent.saved_settings(),
         "environment": env_name(agent.env),
         "spaces": describe_spaces(agent.env),
+        "normalisers": [[each.mean, each.var, each.count] for each in normalisers(agent.env)],
         "state": {key: value for key, value in state.items() if key not in arrays},
     }
     with (
@@ -105,7 +106,32 @@ def describe_spaces(env: gym.Env) -> dict[str, Any]:
         ranges = [[int(a), int(b)] for a, b in zip(low[whole][:16], high[whole], strict=False)]
         return {"columns": len(low), "whole_ranges": ranges}
 
-    return {"observations": describe(env.observation_space), "actions": describe(env.action_space)}
+    described = {
+        "observations": describe(env.observation_space),
+        "actions": describe(env.action_space),
+    }
+    names = getattr(env.unwrapped, "observation_names", None)
+    return described | ({"names": [name.casefold() for name in names]} if names else {})
+
+
+def check_spaces(learned: dict[str, Any], learned_on: str, env: gym.Env) -> None:
+    """Refuse an environment whose numbers would mean something else to the agent."""
+    here = describe_spaces(env)
+    if learned.get("names") and here.get("names") and learned["names"] != here["names"]:
+        raise ValueError(
+            f"The agent learned from the columns {learned['names']}, and these are "
+            f"{here['names']}. They must be the same, in the same order: see `features`."
+        )
+    if learned != here:
+        raise ValueError(
+            f"The agent learned on a {learned_on} with other observations or actions than this "
+            f"{env_name(env)}, which has {env.observation_space} and {env.action_space}."
+        )
+
+
+def normalisers(env: gym.Env) -> list[Any]:
+    """The running means of NormalizeObservation wrappers, which are part of what was learned."""
+    return [vars(layer)["obs_rms"] for layer in layers(env) if "obs_rms" in vars(layer)]
 
 
 def restore(target: np.ndarray, saved: np.ndarray) -> None:

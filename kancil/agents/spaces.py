@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,13 @@ def count_observations(space: spaces.Space) -> float:
 def row_reader(space: spaces.Space) -> Callable[[Any], np.ndarray]:
     """A quick function from one observation to its row, for use at every step."""
     if isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
-        return lambda observation: np.asarray(observation, float).ravel()
-    return lambda observation: np.concatenate(
-        [part for _, part in leaves(space, observation)], axis=None, dtype=float
-    )
+        return _flat
+    return partial(_joined, space)
+
+
+def _flat(observation: Any) -> np.ndarray:
+    return np.asarray(observation, float).ravel()
+
+
+def _joined(space: spaces.Space, observation: Any) -> np.ndarray:
+    return np.concatenate([part for _, part in leaves(space, observation)], axis=None, dtype=float)

@@ -61,6 +61,7 @@ def evolve(
     """Run the genetic algorithm, and print its solution and gap."""
     from kancil import evolution
 
+    options.protect_inputs([png], [problem])
     if png:
         check_writable(png, overwrite)
     task = evolution.make_problem(

@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import ast
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Annotated, Any
 
 import gymnasium as gym
 from typer import Argument, Option
+
+from kancil.files import keep_apart
 
 Env = Annotated[
     str, Argument(metavar="ENV", help="A Gymnasium id, a built-in maze or a maze file.")
@@ -42,6 +45,12 @@ def open_env(name: str, env_args: list[str] | None) -> gym.Env:
     from kancil.envs import make_env
 
     return make_env(name, **pairs(env_args))
+
+
+def protect_inputs(outputs: list[Path | None], names: list[Any], *texts: list[str] | None) -> None:
+    """No output may be one of these files, or a file that a KEY=VALUE argument names."""
+    values = [value for each in texts for value in pairs(each).values()]
+    keep_apart(outputs, [name for name in (*names, *values) if os.path.isfile(str(name))])  # noqa: PTH113
 
 
 def pairs(texts: list[str] | None) -> dict[str, Any]:

@@ -30,6 +30,7 @@ def solve(
     from kancil import planning
     from kancil.planning.env_model import gamma_for
 
+    options.protect_inputs([png], [env], env_args)
     environment = options.open_env(env, env_args)
     gamma = gamma_for(environment, gamma)
     mdp = planning.MDP.from_env(environment)

@@ -24,6 +24,7 @@ def train(
     """Train one agent, score it, and save it if asked."""
     from kancil import agents, evaluation
 
+    options.protect_inputs([save], [env], env_args, settings)
     if save:
         check_writable(save, overwrite)
     environment = options.open_env(env, env_args)

@@ -33,6 +33,7 @@ def watch(
     """Watch agents learn, in a window (F1 lists the keys) or as a GIF."""
     from kancil import agents, viewer
 
+    options.protect_inputs([gif, png], [env, load], env_args, settings)
     environment = options.open_env(env, env_args)
     entries: list[Any] = [agents.load(load, environment)] if load else []
     if agent or not load:

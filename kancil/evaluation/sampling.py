@@ -19,6 +19,7 @@ class Episode(NamedTuple):
     discounted: float
     total: float
     cut_off: bool
+    terminated: bool
 
 
 def play_episodes(
@@ -45,8 +46,8 @@ def _play(act: Callable, env: gym.Env, gamma: float, cap: int, seed: int | None)
         discounted += gamma**step * float(reward)
         total += float(reward)
         if terminated or truncated:
-            return Episode(discounted, total, cut_off=False)
-    return Episode(discounted, total, cut_off=True)
+            return Episode(discounted, total, cut_off=False, terminated=bool(terminated))
+    return Episode(discounted, total, cut_off=True, terminated=False)
 
 
 def _actor(agent: Any, env: Any, rng: np.random.Generator) -> Callable[[Any], Any]:

@@ -10,11 +10,15 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import planning
+from kancil.agents import Agent
+from kancil.agents.saving import check_spaces, describe_spaces
 from kancil.checks import whole_number
+from kancil.envs import make_env
 from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.policies import HiddenRandomnessError, batch_policy, tabulate
 from kancil.evaluation.sampling import play_episodes
-from kancil.planning.env_model import Judge, exact_model, gamma_for, own_judge
+from kancil.files import FilePath
+from kancil.planning.env_model import Judge, env_name, exact_model, gamma_for, own_judge
 
 # Backward induction over a time limit may visit this many outcomes.
 MOST_INDUCTION_WORK = 100_000_000
@@ -57,7 +61,7 @@ class Score:
 
 def score(
     agent: Any,
-    env: gym.Env,
+    env: gym.Env | FilePath,
     gamma: float | None = None,
     *,
     episodes: int = 100,
@@ -70,6 +74,7 @@ def score(
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
     `gamma` defaults to the agent's own, or else to the environment's.
     """
+    env = env if isinstance(env, gym.Env) else make_env(env)
     gamma = getattr(agent, "gamma", None) if gamma is None else gamma
     return Scorer(env, gamma)(agent, episodes=episodes, max_steps=max_steps, seed=seed)
 
@@ -95,6 +100,8 @@ class Scorer:
     ) -> Score:
         episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed)
         max_steps = None if max_steps is None else whole_number("max_steps", max_steps, 1)
+        if isinstance(agent, Agent) and _outline(agent.env) != _outline(self.env):
+            check_spaces(describe_spaces(agent.env), env_name(agent.env), self.env)
         if self.model:
             is_agent = hasattr(agent, "predict")
             policy = tabulate(agent, self.env, self.model) if is_agent else np.array(agent)
@@ -107,14 +114,14 @@ class Scorer:
             with suppress(HiddenRandomnessError):
                 return self._judged(self.judge, agent, episodes, seed)
         played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
-        discounted, totals, cut_off = np.array(played).T
+        discounted, totals, cut_off, terminated = np.array(played).T
         value = float(discounted.mean())
         return Score(
             value,
             self.optimum,
             gap=None if self.optimum is None else self.optimum - value,
             exact=False,
-            never_ends=bool(cut_off.any()) and max_steps is None,
+            never_ends=bool(cut_off.any() or not terminated.any()) and max_steps is None,
             interval=mean_interval(discounted),
             episodes=len(played),
             references=self.references,
@@ -173,3 +180,11 @@ class Scorer:
         return mdp.start_value(
             planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
         )
+
+
+def _outline(env: gym.Env) -> tuple[Any, ...]:
+    return (
+        env.observation_space,
+        env.action_space,
+        getattr(env.unwrapped, "observation_names", None),
+    )

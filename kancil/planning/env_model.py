@@ -26,6 +26,7 @@ _RECORDERS = {
     "gymnasium.wrappers.rendering.RenderCollection",
     "stable_baselines3.common.monitor.Monitor",
 }
+DRAWING_TOOLS = ("Clock", "Font", "Surface", "Window")
 
 
 class NoModelError(ValueError):
@@ -93,11 +94,24 @@ def observations(env: Any, states: Iterable[int]) -> Iterator[Any]:
 
 
 def copy_if_possible(env: gym.Env) -> gym.Env:
-    """A copy to play on without disturbing a learner; `env` itself if it holds a window, say."""
+    """A copy to play on without disturbing a learner; `env` itself if it cannot be copied."""
+    # What an environment keeps for drawing cannot be copied, and is made again when it is needed.
+    drawing = {
+        id(value): None
+        for layer in layers(env)
+        for value in vars(layer).values()
+        if _is_pygames(value)
+    }
     try:
-        return copy.deepcopy(env)
+        return copy.deepcopy(env, drawing)
     except TypeError:
         return env
+
+
+def _is_pygames(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict) and value:
+        return _is_pygames(next(iter(value.values() if isinstance(value, dict) else value)))
+    return type(value).__module__.startswith("pygame") and type(value).__name__ in DRAWING_TOOLS
 
 
 def is_watched(env: gym.Env) -> bool:

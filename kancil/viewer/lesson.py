@@ -17,7 +17,7 @@ from kancil.envs import Maze, MazeEnv, MazeError, make_env, write_maze
 from kancil.envs.maze.cells import FLOOR, START
 from kancil.evaluation import Scorer
 from kancil.files import FilePath
-from kancil.planning.env_model import env_name
+from kancil.planning.env_model import copy_if_possible, env_name
 from kancil.viewer.player import Player
 from kancil.viewer.pupils import Pupil, enrol
 from kancil.viewer.snapshot import Curve, Snapshot
@@ -51,7 +51,7 @@ class Lesson:
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.title = env_name(env) if isinstance(env, gym.Env) else Path(env).name
-        env = copy.deepcopy(env) if isinstance(env, gym.Env) else make_env(env)
+        env = copy_if_possible(env) if isinstance(env, gym.Env) else make_env(env)
         if "rgb_array" in env.metadata.get("render_modes", ()):
             env.unwrapped.render_mode = "rgb_array"
         self._entries, self._settings = agent_list(agents), {"seed": seed, **(settings or {})}

@@ -143,7 +143,8 @@ class Pupil:
         mdp, q = self.scorer.model, self._q()
         values, arrows = (None, None) if q is None else self._values_and_arrows(q)
         if mdp is None or self.score is None or self.policy is None:
-            return Overlays(values=values)
+            # Without a model, the agent's states need not be a maze's cells.
+            return Overlays(values=None if self.walker.state is not None else values)
         wrong = np.zeros(mdp.n_states, dtype=bool)
         wrong[self.score.wrong_states] = True
         visits = getattr(self.agent, "visits", None)

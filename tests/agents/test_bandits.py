@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -158,3 +160,15 @@ def test_the_public_students_on_two_columns(data_folder):
     )
     totals = [Bandit(env, seed=seed).learn(4424).episodes.returns[0] for seed in range(20)]
     assert np.mean(totals) >= 1150 and min(totals) > 1005
+
+
+def test_columns_in_another_order_are_refused(tmp_path):
+    agent = pickle.loads(pickle.dumps(Bandit(beasiswa(), seed=0).learn(50)))
+    agent.save(tmp_path / "agent")
+    swapped = beasiswa(features="SKS,IP")
+    for use in (
+        lambda: kancil.load(tmp_path / "agent", swapped),
+        lambda: kancil.score(agent, swapped),
+    ):
+        with pytest.raises(ValueError, match="same order"):
+            use()

@@ -131,3 +131,13 @@ def test_a_cut_or_missing_file_gets_a_clear_error(saved):
 def test_the_wrong_environment_is_refused(saved):
     with pytest.raises(ValueError, match=r"FrozenLake-v1 with other observations.*Taxi-v4"):
         kancil.load(saved, gym.make("Taxi-v4"))
+
+
+def test_a_normalising_wrapper_gets_its_means_back(tmp_path):
+    old, new = (gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")) for _ in range(2))
+    agent = QLearning(old, features="bins", seed=0).learn(300)
+    agent.save(tmp_path / "agent")
+    loaded = kancil.load(tmp_path / "agent", new)
+    assert kancil.score(loaded, new, episodes=5) == kancil.score(agent, old, episodes=5)
+    with pytest.raises(ValueError, match="NormalizeObservation"):
+        kancil.load(tmp_path / "agent", gym.make("CartPole-v1"))

@@ -75,6 +75,15 @@ def test_a_mistake_is_one_message(kancil_command, line, message):
     assert printed.startswith("Error: ") and printed.count("\n") == 1 and message in printed
 
 
+@pytest.mark.parametrize(
+    "line", ["train m --save m", "solve m --png ./m", "watch m --gif m", "evolve m --png m"]
+)
+def test_an_input_is_never_overwritten(kancil_command, line):
+    Path("m").write_text("S.G")
+    code, printed = kancil_command(f"{line} --overwrite")
+    assert code == 1 and "is an input" in printed and Path("m").read_text() == "S.G"
+
+
 def test_help_loads_nothing_heavy():
     heavy = "{'numba', 'torch', 'pygame', 'sklearn', 'scipy', 'pandas', 'matplotlib'}"
     code = f"import sys, kancil.cli; print({heavy} & set(sys.modules))"

@@ -98,6 +98,26 @@ def test_a_bad_policy_is_refused(disguise, policy):
         kancil.score(policy, disguise(gym.make("FrozenLake-v1")))
 
 
+def test_an_agent_from_another_environment_is_refused():
+    with pytest.raises(ValueError, match="other observations"):
+        kancil.score(make("value-iteration", gym.make("FrozenLake8x8-v1")), "FrozenLake-v1")
+
+
+def test_episodes_that_all_meet_the_time_limit_never_end():
+    assert kancil.score(Stranger(lambda _: 1), "MountainCar-v0", episodes=2).never_ends
+
+
+def test_an_environment_that_has_drawn_is_still_left_alone():
+    env = gym.make("CartPole-v1", render_mode="rgb_array")
+    before = env.reset(seed=0)[0]
+    env.render()
+    kancil.score(Stranger(lambda _: 0), env, episodes=1)
+    assert env.unwrapped.state == pytest.approx(before)
+    assert kancil.compare(
+        env, ["random"], seeds=1, steps=9, checkpoints=1, workers=1
+    ).failures.empty
+
+
 def test_the_interval_matches_normal_theory():
     samples = np.random.default_rng(0).normal(size=400)
     margin = 1.96 * samples.std() / 20

@@ -115,6 +115,18 @@ def test_an_edited_maze_file_is_another_study(tmp_path):
     assert kancil.compare(maze, overwrite=True, **arguments).summary.optimum[0] == -1
 
 
+def test_an_environment_that_plays_differently_is_another_study(tmp_path):
+    env, arguments = (
+        gym.make("CartPole-v1"),
+        {"seeds": 1, "steps": 9, "checkpoints": 1, "workers": 1},
+    )
+    for _ in range(2):
+        kancil.compare(env, ["random"], out=tmp_path, **arguments)
+    env.unwrapped.length = 5.0
+    with pytest.raises(ValueError, match="behaviour"):
+        kancil.compare(env, ["random"], out=tmp_path, **arguments)
+
+
 @pytest.mark.parametrize(
     ("statement", "message"),
     [

@@ -1,6 +1,7 @@
 """Linear and logistic bandits, which explore where their beliefs are least certain."""
 
 import math
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +18,8 @@ NUMBER_PRIOR, CATEGORY_PRIOR = 1.0, 0.25
 FREE = 1e4
 LEARNED = ("means", "covariances", "centre", "scale", "knots")
 FEWEST_KNOTS, MOST_KNOTS = 3, 12  # in one column
+
+_compiled = cache(for_fixed_types)
 
 
 class BayesianBandit(BanditAgent, abstract=True):
@@ -63,8 +66,6 @@ class BayesianBandit(BanditAgent, abstract=True):
             x=np.zeros(size),
             direction=np.zeros(size),
         )
-        self._estimate = for_fixed_types(posterior.estimate)
-        self._update_beliefs = for_fixed_types(posterior.update)
 
     def _scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         rewards, shape = self._rewards, (len(contexts), self.n_actions)
@@ -75,12 +76,14 @@ class BayesianBandit(BanditAgent, abstract=True):
                 hope = rng.normal(0, 2 * unit, shape)
             else:
                 hope.fill(unit * math.sqrt(math.log(self.steps + 3)))
-        self._estimate(self.beliefs, np.ascontiguousarray(contexts), hope, self.is_logistic, scores)
+        _compiled(posterior.estimate)(
+            self.beliefs, np.ascontiguousarray(contexts), hope, self.is_logistic, scores
+        )
         return rewards.low + rewards.width * scores if self.is_logistic else scores
 
     def _update(self, context: np.ndarray, action: int, reward: float) -> None:
         y = self._rewards.share(reward) if self.is_logistic else reward
-        self._update_beliefs(
+        _compiled(posterior.update)(
             self.beliefs, np.ascontiguousarray(context), action, y, self.is_logistic
         )
 

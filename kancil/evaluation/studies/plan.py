@@ -14,7 +14,7 @@ from kancil.checks import unknown, whole_number
 from kancil.envs import make_env
 from kancil.evaluation.scoring import Scorer
 from kancil.evaluation.studies.records import as_record, describe_class, describe_env, versions
-from kancil.planning.env_model import env_name
+from kancil.planning.env_model import copy_if_possible, env_name
 
 FORMAT_VERSION = 1
 MOST_ROWS = 20_000_000
@@ -99,7 +99,7 @@ def make_tasks(
             arguments = {**(env_args or {}), **varied}
             if isinstance(env, gym.Env) and arguments:
                 raise ValueError(f"To set {next(iter(arguments))}, give the environment by name.")
-            made = env if isinstance(env, gym.Env) else make_env(env, **arguments)
+            made = copy_if_possible(env) if isinstance(env, gym.Env) else make_env(env, **arguments)
             tasks.append(Task(_labelled(label, varied), Scorer(made, gamma), varied))
     return tasks
 

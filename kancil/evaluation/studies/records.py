@@ -1,5 +1,6 @@
 """Describing a study as JSON, so that it can be repeated and told apart from any other."""
 
+import copy
 import hashlib
 import os
 import platform
@@ -16,8 +17,9 @@ from kancil.agents import Agent
 from kancil.envs import Maze, MazeEnv
 from kancil.evaluation.scoring import Scorer
 from kancil.jit import fingerprint
-from kancil.planning.env_model import env_name, layers, time_limit
+from kancil.planning.env_model import copy_if_possible, env_name, layers, time_limit
 
+TRIAL_STEPS = 200
 PACKAGES = ("kancil", "gymnasium", "numpy", "numba", "scipy", "scikit-learn")
 
 
@@ -39,8 +41,29 @@ def describe_env(scorer: Scorer) -> dict[str, Any]:
         "time_limit": time_limit(env),
         "wrappers": wrappers[:-1],
         "gamma": scorer.gamma,
-        "model": scorer.model and joblib.hash([*scorer.model.outcomes, scorer.model.start]),
+        "behaviour": _behaviour(scorer),
     }
+
+
+def _behaviour(scorer: Scorer) -> str | None:
+    """A digest of the model, or else of seeded random play: arguments do not tell all."""
+    if scorer.model:
+        return joblib.hash([*scorer.model.outcomes, scorer.model.start])
+    once, again = (_trial(scorer.env) for _ in range(2))
+    return once if once == again else None  # an environment that ignores its seed has no digest
+
+
+def _trial(env: Any) -> str:
+    env, actions = copy_if_possible(env), copy.deepcopy(env.action_space)
+    actions.seed(0)
+    seen = [copy.deepcopy(env.reset(seed=0)[0])]
+    for _ in range(TRIAL_STEPS):
+        *outcome, _ = env.step(actions.sample())
+        seen.append(copy.deepcopy(outcome))
+        if any(outcome[2:]):
+            env.reset()
+    with np.printoptions(precision=5, threshold=2000):  # processors round the last digits apart
+        return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
 
 
 def describe_class(cls: type[Agent]) -> str:

@@ -1,6 +1,5 @@
 """One run: an agent learns from one seed, and is scored at checkpoints. Workers import this."""
 
-import copy
 import math
 import os
 import pickle
@@ -14,6 +13,7 @@ import numpy as np
 
 from kancil.agents import Agent, make
 from kancil.evaluation.scoring import Scorer
+from kancil.planning.env_model import copy_if_possible
 
 COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
 # Without a model each checkpoint costs real episodes, so only the last gets many.
@@ -100,7 +100,7 @@ def _unpacked(value: Any, folder: Path) -> Any:
 def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
     scorer = kit.scorer
     # An environment with a model remembers nothing past a reset, so runs can share it.
-    env = scorer.env if scorer.model else copy.deepcopy(scorer.env)
+    env = scorer.env if scorer.model else copy_if_possible(scorer.env)
     agent = make(cls, env, seed=seed, **{"gamma": scorer.gamma} | settings)
     rows = []
     for step in kit.checkpoints:

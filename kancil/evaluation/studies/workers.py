@@ -61,7 +61,7 @@ class DaskPool:
             import distributed
         except ModuleNotFoundError as error:
             raise ValueError(
-                "A cluster needs the cluster extra. In your clone of Kancil, run: "
+                "A cluster needs the cluster extra. Install dask[distributed], or in a clone run: "
                 'python -m pip install --constraint constraints.txt --editable ".[cluster]"'
             ) from error
         self.deaths = (distributed.KilledWorker,)
