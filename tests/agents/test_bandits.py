@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import kancil
 from kancil.agents import Bandit, LinUCB, LogisticUCB, make
+from kancil.applicants.cohort import synthetic_cohort
 from kancil.components import names_for
 from tests.agents.test_saving import SAMPLES
 
@@ -165,7 +166,7 @@ def test_the_public_students_on_two_columns(data_folder):
 def test_columns_in_another_order_are_refused(tmp_path):
     agent = pickle.loads(pickle.dumps(Bandit(beasiswa(), seed=0).learn(50)))
     agent.save(tmp_path / "agent")
-    swapped = beasiswa(features="SKS,IP")
+    swapped = beasiswa(data=synthetic_cohort().table, label="Beasiswa", features="SKS,IP")
     for use in (
         lambda: kancil.load(tmp_path / "agent", swapped),
         lambda: kancil.score(agent, swapped),

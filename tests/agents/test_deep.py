@@ -182,7 +182,7 @@ def test_bad_settings_are_refused(cls, settings, message):
 
 
 def test_dqn_refuses_continuous_actions():
-    with pytest.raises(ValueError, match="ppo and a2c"):
+    with pytest.raises(ValueError, match="ppo, a2c and genetic"):
         DQN(gym.make("Pendulum-v1"))
 
 

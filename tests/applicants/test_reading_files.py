@@ -7,7 +7,7 @@ import zipfile
 import pandas as pd
 import pytest
 import xlsxwriter
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from kancil.applicants.reading import Table, limits, prepare, read_table
@@ -90,6 +90,7 @@ def test_the_index_is_the_line_even_after_quoted_line_breaks(read):
 
 
 @shared_folder
+@example(pairs=[("\n\t", "\n\t")], separator=",")
 @given(
     st.lists(st.tuples(*[st.text('ab01 ,;"\n\té', max_size=6)] * 2), min_size=1, max_size=6),
     st.sampled_from(",;\t"),

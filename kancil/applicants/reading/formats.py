@@ -78,7 +78,9 @@ def _read_csv(path: Path) -> Table:
 
 def _separator(opening: list[str]) -> str:
     """The character that splits the most lines, and the most evenly."""
-    lines = [re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "", line[:10_000]) for line in opening]
+    # Quoted cells, which may run over several lines, and decimal commas say nothing about it.
+    text = "".join(line[:10_000] for line in opening)
+    lines = re.sub(r'(?<![\w"])"(?:[^"]|"")*+"|(?<=\d),(?=\d)', "", text).splitlines()
 
     def evidence(separator: str) -> tuple[int, int]:
         counts = Counter(line.count(separator) for line in lines if separator in line)
