@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 from pathlib import Path
 
 # An index out of range in compiled code reads garbage unless this is set before numba loads.
@@ -9,6 +10,9 @@ import pytest
 from hypothesis import settings
 
 from kancil.cli import main
+
+# A background job inherits "ignore Ctrl-C", and several tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
