@@ -10,6 +10,10 @@ from typing import Any
 _LARGEST = sys.float_info.max
 
 
+class NewerFormatError(ValueError):
+    """A later release of Kancil wrote the file."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> ValueError:
     """The error for a mistyped name: it suggests the nearest choice, or lists them all."""
     by_lower_case = {choice.lower(): choice for choice in choices}
@@ -43,6 +47,16 @@ def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) 
     if isinstance(value, bool) or not (is_whole and low <= value <= high):
         raise ValueError(f"{name} must be a whole number{_range(low, high)}, not {value!r}.")
     return int(value)
+
+
+def readable_version(what: str, version: Any, newest: int) -> int:
+    """The format version of a saved file, unless a later Kancil wrote it."""
+    if whole_number("version", version, 1) > newest:
+        raise NewerFormatError(
+            f"{what} has format version {version}, and this Kancil reads up to version {newest}. "
+            "Upgrade Kancil to open it."
+        )
+    return int(version)
 
 
 def _range(low: float, high: float) -> str:

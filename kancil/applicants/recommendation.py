@@ -1,43 +1,22 @@
 """What `recommend` returns: the applicants' rows with their recommendations, and the evidence."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from kancil.applicants.findings import Findings
 from kancil.applicants.outputs import check_outputs
-from kancil.applicants.reading import History, Table
-from kancil.applicants.validation import NOT_VALIDATED, Validation
 from kancil.applicants.writing import PROBABILITY_DECIMALS, write_csv, write_xlsx
 from kancil.files import FilePath, atomic_path
 
 
-@dataclass(frozen=True, eq=False)
-class Recommendation:
-    """`results` has each applicant's probability, recommended and reason, indexed by file line."""
-
-    results: pd.DataFrame
-    added_names: list[str]  # what those three columns are called beside the applicants' own
-    summary: list[str]
-    notes: list[str]
-    validation: Validation | None
-    group_rates: dict[str, pd.DataFrame]
-    model_name: str
-    model: Any
-    history: History
-    history_source: str
-    applicants: Table
-    inputs: list[FilePath]
+class Recommendation(Findings):
+    """The findings, as a table to save and as a report."""
 
     @property
     def table(self) -> pd.DataFrame:
         """The applicants' rows, in order and unchanged, with the three added columns."""
         return self._beside(self.applicants.cells)
-
-    @property
-    def verdict(self) -> str:
-        return self.validation.verdict if self.validation else NOT_VALIDATED
 
     def save(
         self, out: FilePath | None = None, report: FilePath | None = None, overwrite: bool = False

@@ -1,18 +1,16 @@
 """Gathers what the page shows, and fills in its template."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from kancil.applicants.findings import Findings
 from kancil.applicants.models import training_rows
 from kancil.applicants.reading import History
 from kancil.applicants.reasons import how_to_read
 from kancil.applicants.report.calibration import calibration_bands, calibration_chart
 from kancil.components.logistic import logistic_report
-
-if TYPE_CHECKING:
-    from kancil.applicants.recommendation import Recommendation
 
 MOST_APPLICANTS = 300
 MOST_GROUPS = 100
@@ -20,7 +18,7 @@ MOST_ROWS_TESTED = 10_000
 UNITS = {1e6: "millions", 1e3: "thousands"}
 
 
-def render(result: "Recommendation") -> str:
+def render(result: Findings) -> str:
     templates = Environment(
         loader=PackageLoader("kancil.applicants.report", "."),
         autoescape=True,
@@ -49,7 +47,7 @@ def render(result: "Recommendation") -> str:
     )
 
 
-def _ranking(result: "Recommendation") -> pd.DataFrame:
+def _ranking(result: Findings) -> pd.DataFrame:
     """The highest probabilities, each with the row's first cell to know it by."""
     top = result.results.nlargest(MOST_APPLICANTS, "probability")
     return top.assign(first_cell=result.applicants.cells.iloc[:, 0].loc[top.index])

@@ -10,12 +10,16 @@ import numpy as np
 from kancil.checks import number, whole_number
 from kancil.envs.maze.cells import CLIFF, GOAL, HOLE, START, TO_START, WALL, Cell
 from kancil.envs.maze.errors import MazeError, setting
-from kancil.envs.maze.grid import MAX_SIDE, checked_grid
+from kancil.envs.maze.grid import MAX_SIDE, SIZE_LIMIT, checked_grid
+from kancil.envs.maze.moves import Layout
 from kancil.envs.maze.reachability import check_reachable
+from kancil.envs.maze.text_form import parse_text
+from kancil.envs.maze.toml_form import format_toml, is_toml, parse_toml
 
 STEPS_PER_OPEN_CELL = 100
 MAX_TIME_LIMIT = 10**12
 CLIFF_REWARD = -100.0
+MAX_CHARACTERS = 5_000_000  # the largest grid, with room for indents and settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,20 +61,19 @@ class Maze:
             self._store(time_limit=_checked_time_limit(self.time_limit))
         self._check_start_and_goal()
         self._check_teleports()
-        check_reachable(self)
+        check_reachable(self.layout)
 
     @staticmethod
     def parse(text: str, source: str = "<maze>") -> "Maze":
         """Read the text or the TOML form. Errors name `source`, with a line and column."""
-        from kancil.envs.maze.files import parse_maze
-
-        return parse_maze(text, source)
+        if len(text) > MAX_CHARACTERS:
+            raise MazeError(f"{source} has over {MAX_CHARACTERS:,} characters. {SIZE_LIMIT}")
+        text = text.replace("\r\n", "\n")
+        return (parse_toml if is_toml(text) else parse_text)(text, source, Maze)
 
     def to_toml(self) -> str:
         """The TOML form, which `parse` turns back into an equal maze."""
-        from kancil.envs.maze.toml_form import format_toml
-
-        return format_toml(self)
+        return format_toml(**vars(self))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -105,6 +108,11 @@ class Maze:
         for cell in self.cells:
             rules[cell.symbol] = cell.filled_from(rules.get(cell.symbol, cell))
         return rules
+
+    @property
+    def layout(self) -> Layout:
+        rules = [cell for cell in self.rules.values() if cell.symbol in self]
+        return Layout(self.symbols, rules, self.wind, self.step_reward, self.bump_reward)
 
     def __contains__(self, symbol: str) -> bool:
         return any(symbol in row for row in self.grid)

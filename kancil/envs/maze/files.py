@@ -1,25 +1,19 @@
 """Reading and writing maze files, the built-in ones included."""
 
 import os
-import re
 from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 
 from kancil.checks import unknown
-from kancil.envs.maze.description import Maze
+from kancil.envs.maze.description import MAX_CHARACTERS, Maze
 from kancil.envs.maze.errors import MazeError
-from kancil.envs.maze.grid import SIZE_LIMIT
-from kancil.envs.maze.text_form import format_text, parse_text
-from kancil.envs.maze.toml_form import parse_toml
+from kancil.envs.maze.text_form import format_text
 from kancil.files import FilePath, atomic_path
 
 BUILT_IN_MAZES = ("classic", "cliff", "windy", "dyna", "four-rooms", "5x5", "4x4", "4x3")
-MAX_CHARACTERS = 5_000_000  # the largest grid, with room for indents and settings
 
 _BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
-# No row of a plain grid looks like `slip =`.
-_SETTING = re.compile(r"""^[ \t]*+["']?[A-Za-z][a-z_]{2,}+["']?[ \t]*+=""", re.MULTILINE)
 
 
 def read_maze(name_or_path: FilePath) -> Maze:
@@ -38,14 +32,7 @@ def read_maze(name_or_path: FilePath) -> Maze:
         raise MazeError(f"Cannot read the maze {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise MazeError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
-    return parse_maze(text, str(path))
-
-
-def parse_maze(text: str, source: str) -> Maze:
-    if len(text) > MAX_CHARACTERS:
-        raise MazeError(f"{source} has over {MAX_CHARACTERS:,} characters. {SIZE_LIMIT}")
-    text = text.replace("\r\n", "\n")
-    return parse_toml(text, source) if _SETTING.search(text) else parse_text(text, source)
+    return Maze.parse(text, str(path))
 
 
 def write_maze(maze: Maze, path: FilePath, overwrite: bool = False) -> None:
@@ -57,7 +44,9 @@ def write_maze(maze: Maze, path: FilePath, overwrite: bool = False) -> None:
             "Use a name that ends in .toml."
         )
     with atomic_path(path, overwrite) as temporary:
-        temporary.write_text(maze.to_toml() if is_toml else format_text(maze), encoding="utf-8")
+        temporary.write_text(
+            maze.to_toml() if is_toml else format_text(maze.grid), encoding="utf-8"
+        )
 
 
 def _is_plain(maze: Maze) -> bool:

@@ -19,7 +19,7 @@ def build_model(maze: Maze) -> MDP:
 
 
 def _outcomes(maze: Maze) -> Outcomes:
-    targets, rewards, ends, playable = find_moves(maze)
+    targets, rewards, ends, playable = find_moves(maze.layout)
     chances = np.array([1 - maze.slip, maze.slip / 2, maze.slip / 2])
     turns = np.array([0, -1, 1])  # ahead, left, right
     turns, chances = turns[chances > 0], chances[chances > 0]

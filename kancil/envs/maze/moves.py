@@ -1,16 +1,24 @@
 """Where a move in each direction leads from every cell, and what it pays."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from kancil.envs.maze.cells import START, WALL, Cell
 
-if TYPE_CHECKING:
-    from kancil.envs.maze.description import Maze
-
 DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # north, east, south, west as (row, column)
+
+
+class Layout(NamedTuple):
+    """A grid and its rules: all that decides where a move leads."""
+
+    symbols: np.ndarray  # rows × columns of characters
+    rules: Sequence[Cell]  # of the symbols that occur in the grid
+    wind: Sequence[int]
+    step_reward: float
+    bump_reward: float | None
 
 
 class Moves(NamedTuple):
@@ -22,11 +30,11 @@ class Moves(NamedTuple):
     playable: np.ndarray  # the agent can stand here and act
 
 
-def find_moves(maze: "Maze") -> Moves:
+def find_moves(maze: Layout) -> Moves:
     symbols = maze.symbols.ravel()
     n_states = len(symbols)
     states = np.arange(n_states, dtype=np.int32)
-    rules = [cell for cell in maze.rules.values() if cell.symbol in maze]
+    rules = maze.rules
 
     # What happens to an agent that enters each state.
     entry_targets = states.copy()
@@ -55,11 +63,11 @@ def find_moves(maze: "Maze") -> Moves:
     return Moves(targets, rewards, ends, playable)
 
 
-def _landings(maze: "Maze") -> np.ndarray:
+def _landings(maze: Layout) -> np.ndarray:
     """States × 4: the cell in which each move comes to rest, stopped by walls and edges."""
-    rows, columns = maze.shape
+    rows, columns = maze.symbols.shape
     walls = maze.symbols == WALL
-    row, column = np.indices(maze.shape, dtype=np.int32)
+    row, column = np.indices(maze.symbols.shape, dtype=np.int32)
     wind = np.array(maze.wind or 0, dtype=np.int32)
     # How far north and south one can get from each cell.
     top = np.maximum.accumulate(np.where(walls, row, -1)) + 1
@@ -74,18 +82,18 @@ def _landings(maze: "Maze") -> np.ndarray:
     return landings.reshape(-1, len(DIRECTIONS))
 
 
-def _rooms_with(arrivals: np.ndarray, maze: "Maze") -> np.ndarray:
+def _rooms_with(arrivals: np.ndarray, maze: Layout) -> np.ndarray:
     """The open cells that are not sealed off by walls. Sealed ones would be worth -inf."""
     rooms = ndimage.label(maze.symbols != WALL)[0].ravel()
     return np.isin(rooms, rooms[arrivals])
 
 
-def _reward(maze: "Maze", cell: Cell) -> float:
+def _reward(maze: Layout, cell: Cell) -> float:
     return maze.step_reward if cell.reward is None else cell.reward
 
 
-def _destination(maze: "Maze", cell: Cell) -> int:
-    rows, columns = maze.shape
+def _destination(maze: Layout, cell: Cell) -> int:
+    rows, columns = maze.symbols.shape
     if isinstance(cell.teleport, tuple):
         return cell.teleport[0] * columns + cell.teleport[1]
     return rows * columns

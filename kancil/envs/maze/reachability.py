@@ -1,28 +1,23 @@
 """Checking that a maze can be solved, under its own wind, teleports, holes and cliffs."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from kancil.envs.maze.cells import GOAL, START
 from kancil.envs.maze.errors import MazeError
-from kancil.envs.maze.moves import find_moves
-
-if TYPE_CHECKING:
-    from kancil.envs.maze.description import Maze
+from kancil.envs.maze.moves import Layout, find_moves
 
 
-def check_reachable(maze: "Maze") -> None:
+def check_reachable(maze: Layout) -> None:
     """Every goal must be reachable from some start, and some goal from every start.
 
     Slip makes no difference: it only swaps one of the four moves for another.
     """
-    if GOAL not in maze:
-        return
     symbols = maze.symbols.ravel()
     starts, goals = np.flatnonzero(symbols == START), np.flatnonzero(symbols == GOAL)
+    if len(goals) == 0:
+        return
     moves = find_moves(maze)
     playable = np.flatnonzero(moves.playable)
     any_start = len(symbols)
@@ -32,7 +27,7 @@ def check_reachable(maze: "Maze") -> None:
     def require(needed: np.ndarray, reached: np.ndarray, problem: str) -> None:
         missed = needed[~np.isin(needed, reached)]
         if len(missed):
-            raise MazeError(problem, cell=divmod(int(missed[0]), maze.shape[1]))
+            raise MazeError(problem, cell=divmod(int(missed[0]), maze.symbols.shape[1]))
 
     reached = _search(sources, targets, starts, any_start + 1)
     require(goals, reached, "This goal cannot be reached from the start.")

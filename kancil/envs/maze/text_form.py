@@ -1,9 +1,11 @@
 """The plain text form of a maze: just its grid."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
-from kancil.envs.maze.description import Maze
 from kancil.envs.maze.errors import MazeError
+
+Built = TypeVar("Built")
 
 
 class Drawing(NamedTuple):
@@ -23,14 +25,15 @@ def trim(lines: list[str]) -> Drawing:
     return Drawing([line[indent:] for line in lines[drawn[0] : drawn[-1] + 1]], drawn[0], indent)
 
 
-def parse_text(text: str, source: str) -> Maze:
+def parse_text(text: str, source: str, build: Callable[..., Built]) -> Built:
+    """What `build` makes of the rows. Its complaints get a line and a column."""
     rows, first_line, indent = trim(text.split("\n"))
     try:
-        return Maze(rows)
+        return build(rows)
     except MazeError as error:
         row, column = error.cell or (0, 0)
         raise error.in_file(source, first_line + row + 1, indent + column + 1) from None
 
 
-def format_text(maze: Maze) -> str:
-    return "\n".join(maze.grid) + "\n"
+def format_text(grid: Sequence[str]) -> str:
+    return "\n".join(grid) + "\n"

@@ -1,46 +1,54 @@
 """The TOML form of a maze: its grid with settings and cells of its own."""
 
 import json
+import re
 import tomllib
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
-from kancil.checks import one_of, whole_number
+from kancil.checks import one_of, readable_version
 from kancil.envs.maze.cells import Cell
-from kancil.envs.maze.description import Maze
 from kancil.envs.maze.errors import MazeError, setting
-from kancil.envs.maze.text_form import Drawing, format_text, trim
+from kancil.envs.maze.text_form import Built, Drawing, format_text, trim
 from kancil.envs.maze.toml_source import find_key, find_line, is_too_complex, line_and_column
 
 VERSION = 1
-_MAZE_KEYS = [field.name for field in fields(Maze)]
+_MAZE_KEYS = ["grid", "slip", "step_reward", "bump_reward", "wind", "cells", "time_limit"]
 _CELL_KEYS = [field.name for field in fields(Cell) if field.name != "symbol"]
+# No row of a plain grid looks like `slip =`.
+_SETTING = re.compile(r"""^[ \t]*+["']?[A-Za-z][a-z_]{2,}+["']?[ \t]*+=""", re.MULTILINE)
 
 
-def parse_toml(text: str, source: str) -> Maze:
+def is_toml(text: str) -> bool:
+    return bool(_SETTING.search(text))
+
+
+def parse_toml(text: str, source: str, build: Callable[..., Built]) -> Built:
+    """What `build` makes of the grid and settings. Its complaints get a line and a column."""
     table = _load(text, source)
     lines = _grid_lines(table.get("grid"))
     drawing = trim(lines or [])
     try:
-        _check_version(table.pop("version", VERSION))
+        with setting("version"):
+            readable_version("This maze", table.pop("version", VERSION), VERSION)
         _check_keys(table, ["version", *_MAZE_KEYS])
         if lines is None:
             raise MazeError("The maze needs a grid: its rows between ''' and '''.", key=("grid",))
         table.update(grid=drawing.rows, cells=_read_cells(table.get("cells", {})))
-        return Maze(**table)
+        return build(**table)
     except MazeError as error:
         position = _find_fault(text, error, lines or [], drawing)
         raise error.in_file(source, *line_and_column(text, position)) from None
 
 
-def format_toml(maze: Maze) -> str:
-    settings = {key: getattr(maze, key) for key in _MAZE_KEYS if key not in ("grid", "cells")}
-    settings["time_limit"] = maze.time_limit or "none"
+def format_toml(grid: Sequence[str], cells: Sequence[Cell], **settings: Any) -> str:
+    settings["time_limit"] = settings["time_limit"] or "none"
     parts = [
         _assignments({"version": VERSION, **settings}),
-        f"grid = '''\n{format_text(maze)}'''\n",
+        f"grid = '''\n{format_text(grid)}'''\n",
     ]
-    for cell in maze.cells:
+    for cell in cells:
         values = {key: getattr(cell, key) for key in _CELL_KEYS}
         parts.append(f'[cells."{cell.symbol}"]\n{_assignments(values)}')
     return "\n".join(parts)
@@ -68,15 +76,6 @@ def _grid_lines(grid: Any) -> list[str] | None:
     if isinstance(grid, str):
         return grid.split("\n")
     return grid if isinstance(grid, list) and all(isinstance(row, str) for row in grid) else None
-
-
-def _check_version(version: Any) -> None:
-    with setting("version"):
-        if whole_number("version", version, 1) > VERSION:
-            raise ValueError(
-                f"This maze has format version {version}, and this Kancil reads up to version "
-                f"{VERSION}. Upgrade Kancil to open it."
-            )
 
 
 def _check_keys(table: dict[str, Any], known: list[str], *parents: str) -> None:

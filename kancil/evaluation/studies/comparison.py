@@ -49,7 +49,7 @@ class Comparison:
         """The learning curves, as a matplotlib Figure."""
         from kancil.evaluation.studies.plots import draw_curves
 
-        return draw_curves(self)
+        return draw_curves(self.results, self.settings, self.best_returns, self.references)
 
 
 def compare(

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from kancil.checks import readable_version
 from kancil.evaluation.studies.runs import COLUMNS, Key, Outcome
 
 FILE = "runs.sqlite"
@@ -49,13 +50,9 @@ class Journal:
     def record(self) -> dict[str, Any] | None:
         """The settings of the study that it holds, if any."""
         ((version,),) = self._run("PRAGMA user_version")
-        if version > VERSION:
-            raise ValueError(
-                f"{self.path} has format version {version}, and this Kancil reads up to {VERSION}. "
-                "Upgrade Kancil to open it."
-            )
         if version == 0:
             return None
+        readable_version(str(self.path), version, VERSION)
         with self._explaining():
             if self._run("PRAGMA quick_check") != [("ok",)]:
                 raise sqlite3.DatabaseError("its pages do not fit together")

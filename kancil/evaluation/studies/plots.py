@@ -2,7 +2,7 @@
 
 import math
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,29 +15,30 @@ from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.statistics import normalised
 from kancil.evaluation.studies.tables import final_rows, is_exact
 
-if TYPE_CHECKING:
-    from kancil.evaluation.studies.comparison import Comparison
-    from kancil.evaluation.studies.sweeps import Sweep
-
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
 MARKERS = "os^Dv"
 MOST_PANELS = 12
 
 
-def draw_curves(comparison: "Comparison") -> Figure:
+def draw_curves(
+    all_results: pd.DataFrame,
+    settings: dict[str, Any],
+    best_returns: dict[str, float | None],
+    references: dict[str, dict[str, float]],
+) -> Figure:
     """Online return and greedy value side by side: means over seeds, with 95% bands."""
-    environments = comparison.settings["environments"]
+    environments = settings["environments"]
     shown = list(environments)[:MOST_PANELS]
     figure = Figure(figsize=(11, 0.6 + 4 * len(shown)), dpi=120, layout="constrained")
     legend: dict[str, Any] = {}
     for label, row in zip(
         shown, figure.subfigures(len(shown), 1, squeeze=False)[:, 0], strict=True
     ):
-        results = comparison.results[comparison.results.environment == label]
+        results = all_results[all_results.environment == label]
         gamma = environments[label]["gamma"]
         online, greedy = row.subplots(1, 2)
-        _draw_panel(online, results, "online_return", comparison.best_returns[label])
+        _draw_panel(online, results, "online_return", best_returns[label])
         online.set(title="While learning (exploring included)", ylabel="Return of an episode")
         _draw_panel(greedy, results, "value", results.optimum.max())
         greedy.set(
@@ -45,20 +46,19 @@ def draw_curves(comparison: "Comparison") -> Figure:
             ylabel=f"Value of the start, gamma {gamma:g}",
         )
         for axes in (online, greedy) if gamma == 1 else (online,):  # references are not discounted
-            references = comparison.references[label].items()
-            for (name, level), style in zip(references, cycle((":", "-."))):
+            for (name, level), style in zip(references[label].items(), cycle((":", "-."))):
                 axes.axhline(level, color="black", linestyle=style, linewidth=1, label=name)
         legend |= _entries(online) | _entries(greedy)
-        seeds = len(comparison.settings["seeds"])
+        seeds = len(settings["seeds"])
         row.suptitle(f"{label}: mean of {seeds} seeds, with 95% bands", parse_math=False)
     _draw_legend(figure, legend)
     return figure
 
 
-def draw_sensitivity(sweep: "Sweep") -> Figure:
+def draw_sensitivity(results: pd.DataFrame, scales: dict[str, tuple[float, float]]) -> Figure:
     """The final score against each setting, averaged over the others, on the tuning seeds."""
-    last = final_rows(sweep.results).query("phase == 'tuning'")
-    last = last.assign(score=normalised(last, sweep.scales) if sweep.scales else last.value)
+    last = final_rows(results).query("phase == 'tuning'")
+    last = last.assign(score=normalised(last, scales) if scales else last.value)
     varied = last.columns[last.columns.get_loc("algorithm") + 1 : last.columns.get_loc("phase")]
     names = list(varied[:MOST_PANELS]) or ["algorithm"]
     across = min(len(names), 3)
@@ -75,14 +75,14 @@ def draw_sensitivity(sweep: "Sweep") -> Figure:
             by_seed = runs.groupby([name, "seed"]).score.mean(skipna=False)
             samples = {x: by_seed[v].to_numpy() for x, v in enumerate(values) if v in by_seed}
             _draw_means(axes, samples, colour, marker, algorithm)
-        optimum = 1 if sweep.scales else last.optimum.max()
+        optimum = 1 if scales else last.optimum.max()
         _finish(axes, optimum if last.optimum.notna().all() else None)
         labels = [show(value) for value in values]
         slant: dict = {"rotation": 25, "ha": "right"} if len("".join(labels)) > 36 else {}
         axes.set_xticks(range(len(values)), labels, parse_math=False, **slant)
         axes.set(xlabel=name, xlim=(-0.3, len(values) - 0.7))
         legend |= _entries(axes)
-    figure.supylabel("Normalised final value" if sweep.scales else "Final value", fontsize="medium")
+    figure.supylabel("Normalised final value" if scales else "Final value", fontsize="medium")
     figure.suptitle("Each setting, averaged over the others (tuning seeds, 95% bands)")
     _draw_legend(figure, legend)
     return figure

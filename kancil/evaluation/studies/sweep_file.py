@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kancil.agents import AGENTS
-from kancil.checks import one_of, whole_number
+from kancil.checks import one_of, readable_version
 from kancil.files import FilePath
 
 VERSION = 1
@@ -33,8 +33,7 @@ def read_sweep(path: FilePath) -> dict[str, Any]:
             raise ValueError(f"A sweep file may have at most {MOST_BYTES:,} bytes.")
         written = tomllib.loads(path.read_text("utf-8-sig"))
         given = {key.lower().replace("-", "_"): value for key, value in written.items()}
-        if whole_number("format_version", given.pop("format_version", VERSION), 1) > VERSION:
-            raise ValueError(f"This Kancil reads format_version {VERSION}. Upgrade it.")
+        readable_version("This sweep", given.pop("format_version", VERSION), VERSION)
         for key, value in given.items():
             if (one_of("key", key, KEYS) in SECTIONS) != isinstance(value, dict):
                 raise ValueError(f"{key} must {'' if key in SECTIONS else 'not '}be a [section].")

@@ -55,7 +55,7 @@ class Sweep:
         """The sensitivity to each setting, as a matplotlib Figure."""
         from kancil.evaluation.studies.plots import draw_sensitivity
 
-        return draw_sensitivity(self)
+        return draw_sensitivity(self.results, self.scales)
 
 
 def sweep(
