@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost."""
 
+import itertools
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,12 @@ def check_writable(path: FilePath, overwrite: bool) -> Path:
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ValueError(f"Cannot write {path}: {folder} is not a writable folder.")
     return path
+
+
+def free_name(path: Path) -> Path:
+    """The first of name-1, name-2, ... that is not taken."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(1))
+    return next(each for each in numbered if not each.exists())
 
 
 def keep_apart(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
@@ -51,6 +58,7 @@ def atomic_path(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        check_writable(path, overwrite)  # it may have been taken meanwhile
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

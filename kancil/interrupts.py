@@ -3,28 +3,43 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 
 @contextmanager
-def handled_by(handler: Any) -> Iterator[None]:
+def handled_by(handler: Any, number: int = signal.SIGINT) -> Iterator[None]:
     """Give Ctrl-C to `handler` during the block. Only the main thread ever receives it."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGINT, handler)
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)
+
+
+def termination_as_ctrl_c() -> AbstractContextManager[None]:
+    """A cluster ends a job with `kill`, which should lose no more than Ctrl-C does."""
+    return handled_by(lambda *_: signal.raise_signal(signal.SIGINT), signal.SIGTERM)
 
 
 @contextmanager
-def postponed() -> Iterator[None]:
-    """Let a short block finish before Ctrl-C takes effect."""
+def postponed() -> Iterator[list[int]]:
+    """Let the block finish before Ctrl-C takes effect. A second Ctrl-C does not wait.
+
+    The list is empty until Ctrl-C comes, so a long block can look at it and stop early.
+    """
     received: list[int] = []
-    with handled_by(lambda number, _: received.append(number)):
-        yield
+
+    def note(number: int, _: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    is_ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN  # as in a worker
+    with handled_by(signal.SIG_IGN if is_ignored else note):
+        yield received
     if received:
         signal.raise_signal(signal.SIGINT)

@@ -10,14 +10,17 @@ import functools
 import hashlib
 import pickle
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-_compiled_by_fingerprint: dict[str, Callable[..., Any]] = {}
+_compiled_by_fingerprint: dict[str, Any] = {}
+_callees_by_fingerprint: dict[str, Any] = {}
 
 
 class CompileError(TypeError):
@@ -50,9 +53,7 @@ def bind(function: Any, **names: Any) -> Any:
     return FunctionType(code, function.__globals__ | names, None, function.__defaults__, closure)
 
 
-def compiled(
-    function: Callable[..., Any], trusted: bool = True, allocates: bool = True
-) -> Callable[..., Any]:
+def compiled(function: Function, trusted: bool = True, allocates: bool = True) -> Function:
     """`function` compiled.
 
     Users' code is not `trusted`: it gets bounds checks and no disk cache. Code that never
@@ -60,12 +61,14 @@ def compiled(
     """
     import numba
 
+    if vars(numba.config)["DISABLE_JIT"]:
+        return function
     options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
     if not allocates:
         options |= {"_nrt": False, "forceinline": True}
     name = fingerprint(function, options, vars(numba.config)["BOUNDSCHECK"])
     if name not in _compiled_by_fingerprint:
-        dispatcher = _dispatcher(function, name, options)
+        dispatcher = _dispatcher(function, name, options, is_callee=False)
         if trusted:
             # With no writable cache folder, each process compiles for itself.
             with contextlib.suppress(RuntimeError):
@@ -89,8 +92,12 @@ def _guarded(dispatcher: Any) -> Callable[..., Any]:
         if not failures:
             try:
                 return dispatcher(*args, **kwargs)
+            except OSError as error:  # it has compiled, but could not be kept
+                warnings.warn(f"Compiled code cannot be cached: {error}", stacklevel=2)
+                return dispatcher(*args, **kwargs)
             except (EOFError, pickle.UnpicklingError):
-                dispatcher.recompile()  # empties the damaged cache
+                with contextlib.suppress(OSError):
+                    dispatcher.recompile()  # empties the damaged cache
                 return dispatcher(*args, **kwargs)
             except (NumbaError, UnsupportedBytecodeError) as error:
                 lines = [
@@ -103,7 +110,7 @@ def _guarded(dispatcher: Any) -> Callable[..., Any]:
     return call
 
 
-def for_fixed_types(function: Callable[..., Any]) -> Callable[..., Any]:
+def for_fixed_types(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """`function` compiled for calls at every step, always with the types of the first call.
 
     Numba otherwise takes longer to work out a NamedTuple's type than a rule takes to run.
@@ -111,6 +118,8 @@ def for_fixed_types(function: Callable[..., Any]) -> Callable[..., Any]:
     import numba
 
     checked: Any = compiled(function, allocates=False)
+    if checked is function:
+        return function
     current: Callable[..., Any]
 
     def first_call(*args: Any) -> Any:
@@ -120,20 +129,30 @@ def for_fixed_types(function: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     current = first_call
-    return lambda *args: current(*args)
+    return cast(Any, lambda *args: current(*args))
 
 
-def _dispatcher(function: Any, suffix: str, options: dict[str, Any]) -> Any:
+def _dispatcher(function: Any, suffix: str, options: dict[str, Any], is_callee: bool) -> Any:
     import numba
 
     callees = {
-        name: _dispatcher(value, suffix, options)
+        name: _callee(value, options)
         for name, value in _references(function).items()
         if _is_plain_function(value) and value is not function
     }
     copy = bind(function, **callees)
     copy.__qualname__ = f"{function.__name__}_{suffix}"
-    return numba.njit(copy, nogil=True, **options)
+    # A way in from Python takes longer to compile than most of these functions do.
+    ways_in: dict[str, Any] = {"no_cpython_wrapper": is_callee, "no_cfunc_wrapper": True}
+    return numba.njit(copy, nogil=True, **options | ways_in)
+
+
+def _callee(function: Any, options: dict[str, Any]) -> Any:
+    """Compiled once, however many loops call it."""
+    name = fingerprint(function, options)
+    if name not in _callees_by_fingerprint:
+        _callees_by_fingerprint[name] = _dispatcher(function, name, options, is_callee=True)
+    return _callees_by_fingerprint[name]
 
 
 def _is_plain_function(value: Any) -> bool:
@@ -173,18 +192,28 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
             yield seen.index(value)
             return
         seen.append(value)
-        yield value.__name__, value.__defaults__
+        yield value.__name__, list(_describe(value.__defaults__, seen))
         for code in _code_objects(value.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
             yield code.co_code, code.co_names, code.co_varnames, constants
         for reference in _references(value).values():
-            yield from _describe(reference, seen)
-            if isinstance(reference, ModuleType):
-                attributes = (vars(reference).get(name) for name in _names(value))
-                yield [each for each in attributes if isinstance(each, int | float | tuple)]
+            for each in _with_attributes(reference, _names(value)):
+                yield from _describe(each, seen)
+    elif isinstance(value, tuple):
+        yield type(value).__name__, [list(_describe(item, seen)) for item in value]
     elif hasattr(value, "__name__"):
         yield value.__name__, getattr(value, "_fields", None)
     elif hasattr(value, "tobytes"):
-        yield value.tobytes(), repr(value)
+        yield hashlib.sha256(value.tobytes()).hexdigest(), repr(value)
     else:
         yield repr(value)
+
+
+def _with_attributes(value: Any, names: list[str]) -> list[Any]:
+    """`value`; and of a user's module, as in `config.WEIGHTS`, the attributes that are named."""
+    found = [value]
+    for each in found:
+        if isinstance(each, ModuleType) and not each.__name__.startswith(("numpy", "numba")):
+            attributes = (vars(each)[name] for name in names if name in vars(each))
+            found += [new for new in attributes if not any(new is old for old in found)]
+    return found

@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -6,17 +7,52 @@ import pytest
 import kancil
 
 ROOT = Path(kancil.__file__).parent
-LAYERS = "cli viewer evaluation envs agents applicants planning components evolution rendering"
+LAYERS = [
+    "cli",
+    "viewer",
+    "evaluation",
+    "envs",
+    "agents",
+    "applicants",
+    "planning",
+    "inspection",
+    "components",
+    "evolution",
+    "rendering",
+]
+FILES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
 
 
-@pytest.mark.parametrize("layer", LAYERS.split())
+def imported_by(path):
+    """Kancil's files that this one names, in functions and for types too."""
+    named = set()
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            named |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            inside = {f"{node.module}.{alias.name}" for alias in node.names}
+            named |= {name if name in FILES else node.module for name in inside}
+    return named & set(FILES)
+
+
+IMPORTS = {name: imported_by(path) - {name} for name, path in FILES.items()}
+
+
+def test_every_folder_is_a_layer():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_down_the_layers(layer):
-    imported = set()
-    for path in (ROOT / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = getattr(node, "module", None)
-                imported |= {f"{module}.{n.name}" if module else n.name for n in node.names}
-    used = {name.split(".")[1] for name in imported if name.startswith("kancil.")}
-    forbidden = set(LAYERS.partition(layer)[0].split()) | ({"agents"} if layer == "envs" else set())
+    ours = [names for name, names in IMPORTS.items() if name.startswith(f"kancil.{layer}")]
+    used = {name.split(".")[1] for names in ours for name in names - {"kancil"}}
+    forbidden = set(LAYERS[: LAYERS.index(layer)]) | ({"agents"} if layer == "envs" else set())
     assert used and not used & forbidden
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert set(TopologicalSorter(IMPORTS).static_order()) == set(FILES)

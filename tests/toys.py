@@ -48,4 +48,5 @@ def paying_loop(terminates=False):
 
 
 def both_ways(env):
-    return [env, Opaque(env)]
+    """For the compiled loop, and for the Python one, which a recorder insists on."""
+    return [env, gym.wrappers.RecordEpisodeStatistics(env)]

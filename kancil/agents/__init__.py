@@ -10,8 +10,8 @@ from kancil.agents.bandits import (
 )
 from kancil.agents.base import AGENTS, Agent
 from kancil.agents.deep import A2C, DQN, PPO
-from kancil.agents.engine.loop import Step
 from kancil.agents.engine.schedules import Decay
+from kancil.agents.engine.step import Choice, Step
 from kancil.agents.evolutionary import Genetic
 from kancil.agents.features import Bins, FeatureObservation, Tiles
 from kancil.agents.fitted import Clone, FittedQ
@@ -36,6 +36,7 @@ __all__ = [
     "Agent",
     "Bandit",
     "Bins",
+    "Choice",
     "Clone",
     "Decay",
     "DoubleQLearning",

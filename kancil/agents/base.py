@@ -1,25 +1,32 @@
 """What every agent offers: learn, predict and save."""
 
+import functools
 import re
-from dataclasses import KW_ONLY, asdict, dataclass, fields, is_dataclass
-from typing import Any, ClassVar, Self, cast
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import gymnasium as gym
 import numpy as np
 
 from kancil.agents.episodes import EpisodeLog
 from kancil.agents.estimators import estimator_name
-from kancil.agents.saving import write_agent
-from kancil.agents.spaces import is_batch
+from kancil.agents.explanations import Estimates, Explanation
+from kancil.agents.fit import describe_env
+from kancil.agents.known_states import KnownStates
+from kancil.agents.saving import State, write_agent
 from kancil.checks import whole_number
 from kancil.files import FilePath
-from kancil.planning.env_model import gamma_for
+from kancil.inspection.actions import MOST_COMBINATIONS, Actions
+from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
+from kancil.inspection.offers import gamma_for
+from kancil.inspection.spaces import batch_size
+from kancil.planning import MDP
+from kancil.planning.current import CurrentModel
 
 AGENTS: dict[str, type["Agent"]] = {}
-
-
-def _is_record(value: Any) -> bool:
-    return is_dataclass(type(value)) and not isinstance(value, Agent)
+# Attributes that agents set on themselves. Their methods and properties are taken too.
+_TAKEN_NAMES = ("env", "episodes", "fitted_features", "memory", "n_actions", "steps")
 
 
 @dataclass(eq=False, repr=False)
@@ -36,13 +43,16 @@ class Agent:
 
     name: ClassVar[str]
     file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file to read
+    # Those that shape what is learned, and so cannot change once learning has begun.
+    fixed_settings: ClassVar[tuple[str, ...]] = ("env", "seed")
+    is_made_of_a_component: ClassVar[bool] = False  # which its setting `model` names
+
+    if TYPE_CHECKING:
+        _changed: dict[str, Any] = field(init=False)  # the old values of changed settings
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
-        # `alpha = 0.5` in a subclass changes that setting's default, as it appears to.
-        for inherited in fields(cls):
-            if inherited.name in vars(cls):
-                cls.__annotations__.setdefault(inherited.name, inherited.type)
-        dataclass(cls, eq=False, repr=False, kw_only=True)
+        super().__init_subclass__()
+        _declare_settings(cls)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=.)(?=[A-Z][a-z])", "-", cls.__name__).lower()
         if not abstract:
@@ -54,14 +64,26 @@ class Agent:
     def __post_init__(self) -> None:
         if not isinstance(self.env, gym.Env):
             raise ValueError(f"An agent needs one environment, from gym.make, not {self.env!r}.")
-        self.gamma = gamma_for(self.env, self.gamma)
         if self.seed is not None:
             self.seed = whole_number("seed", self.seed)
+        self._actions = Actions(self.env.action_space)
+        self.n_actions = self._actions.n
         self._check_actions()
         # Spawned streams differ from each other and from that of `env.reset(seed=seed)`.
         self._rng, self._predict_rng = np.random.default_rng(self.seed).spawn(2)
         self.steps = 0
         self.episodes = EpisodeLog()
+        self._is_blank = True
+        self._check_settings()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A changed setting is noted for the next `learn`. `_changed` exists once it is built."""
+        if "_changed" in vars(self) and name in self.__dataclass_fields__:
+            if name in self.fixed_settings:
+                self._build_again(name, value)
+                return
+            self._changed.setdefault(name, getattr(self, name))
+        object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in self.settings.items())
@@ -69,7 +91,7 @@ class Agent:
 
     @classmethod
     def setting_names(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.name != "env"]
+        return [each.name for each in fields(cls) if each.name != "env"]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -90,54 +112,66 @@ class Agent:
     @classmethod
     def label_for(cls, settings: dict[str, Any]) -> str:
         """The name, and after a colon the component that the agent is made of, if any."""
-        if "model" not in cls.setting_names():
+        if not cls.is_made_of_a_component:
             return cls.name
         return f"{cls.name}:{estimator_name(settings.get('model', getattr(cls, 'model', None)))}"
 
     def learn(self, steps: int) -> Self:
         """Learn from this many more steps. A second call carries on where the first stopped."""
-        self._learn(whole_number("steps", steps))
+        steps = whole_number("steps", steps)
+        self._obey_settings()
+        if "_model" in vars(self) and self._model.refresh():
+            vars(self).pop("_known_states", None)
+            self._model_changed()
+        self._is_blank &= steps == 0
+        self._learn(steps)
         return self
 
     def predict(
         self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        observation: Observation | Batch,
+        state: object = None,
+        episode_start: object = None,
         deterministic: bool = False,
-    ) -> tuple[Any, None]:
+        action_masks: object = None,
+    ) -> tuple[Action, None]:
         """The action for an observation, or an array of them for a batch, and None.
 
-        The signature is that of Stable-Baselines3. Unless `deterministic`, the agent explores as
-        it does while learning.
+        The signature is that of Stable-Baselines3, with sb3-contrib's `action_masks`. Unless
+        `deterministic`, the agent explores as it does while learning.
         """
-        return self._predict(observation, deterministic), None
+        masks = self._masks(observation, action_masks)
+        return self._predict(observation, deterministic, masks), None
 
-    def _predict(self, observation: Any, deterministic: bool) -> Any:
-        chances = self.action_probabilities(observation, deterministic)
-        if (chances.max(axis=1) == 1).all():
-            actions = chances.argmax(axis=1)
-        else:
-            cumulative = chances.cumsum(axis=1)
-            luck = self._predict_rng.random((len(chances), 1)) * cumulative[:, -1:]
-            actions = (cumulative > luck).argmax(axis=1)
-        actions = actions + self.first_action
-        return actions if is_batch(self.env.observation_space, observation) else int(actions[0])
-
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+    def action_probabilities(
+        self,
+        observation: Observation | Batch,
+        deterministic: bool = False,
+        action_masks: object = None,
+    ) -> np.ndarray:
         """The chance that `predict` picks each action, with a row for each observation."""
-        raise NotImplementedError
+        if not self.n_actions:
+            raise ValueError(f"Only a list of actions has probabilities: {self.env.action_space}.")
+        masks = self._masks(observation, action_masks)
+        return self._probabilities(observation, deterministic, self._by_action(masks))
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
         """Write the agent to one file, which `kancil.load` reads."""
-        write_agent(self, path, overwrite)
+        self._obey_settings()
+        header = {"agent": type(self).name, "settings": self.saved_settings()}
+        write_agent(path, header | describe_env(self.env), self.state_dict(), overwrite)
 
     def moved_to(self, env: gym.Env, **changes: Any) -> Self:
         """A copy of the agent, with all that it has learned, in another environment."""
-        return self.restored(env, self.settings | changes, self.state_dict())
+        self._obey_settings()
+        agent = self.restored(env, self.settings, self.state_dict())
+        for name, value in changes.items():
+            setattr(agent, name, value)
+        agent._obey_settings()
+        return agent
 
     @classmethod
-    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: dict[str, Any]) -> Self:
+    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: State) -> Self:
         """An agent from its `settings` and its `state_dict`."""
         agent = cls(env, **settings)
         agent.load_state_dict(saved)
@@ -147,29 +181,137 @@ class Agent:
         """The environment's picture of where learning stands."""
         return self.env.render()
 
-    def state_dict(self) -> dict[str, Any]:
+    def explain(self) -> Explanation | None:
+        """The latest update, if the agent learns by updates that can be shown."""
+        return None
+
+    def estimates(self, mdp: MDP | None) -> Estimates | None:
+        """Its values in the states of this model, or with None in the rows of its table."""
+        return None
+
+    def restart_schedules(self) -> None:
+        """Make an agent that has settled down explore and adapt again, if it can."""
+
+    def state_dict(self) -> State:
         """All that the agent has learned, as arrays and as values that JSON can hold."""
         return {
             "steps": self.steps,
-            "episodes": self.episodes.rows,
+            "episodes": self.episodes.since(0),
+            "log": {"count": len(self.episodes), "stride": self.episodes.stride},
             "rng": self._rng.bit_generator.state,
             "predict_rng": self._predict_rng.bit_generator.state,
         }
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.steps = whole_number("steps", saved["steps"])
-        self.episodes.extend(saved["episodes"])
+    def load_state_dict(self, saved: State) -> None:
+        self.steps, self._is_blank = whole_number("steps", saved["steps"]), False
+        self.episodes.restore(saved["episodes"], **saved["log"])
         self._rng.bit_generator.state = saved["rng"]
         self._predict_rng.bit_generator.state = saved["predict_rng"]
 
     def _learn(self, steps: int) -> None:
         raise NotImplementedError
 
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        """`legal` has a row for each observation, or is None if nothing is known to be illegal."""
+        raise NotImplementedError
+
+    def _predict(self, observation: Batch, deterministic: bool, masks: np.ndarray | None) -> Action:
+        chances = self._probabilities(observation, deterministic, self._by_action(masks))
+        if (chances.max(axis=1) == 1).all():
+            numbers = chances.argmax(axis=1)
+        else:
+            cumulative = chances.cumsum(axis=1)
+            draws = self._predict_rng.random((len(chances), 1)) * cumulative[:, -1:]
+            numbers = (cumulative > draws).argmax(axis=1)
+        if batch_size(self.env.observation_space, observation) is None:
+            return self._actions.numbered(numbers[0])
+        return self._actions.numbered_batch(numbers)
+
     def _check_actions(self) -> None:
-        space = self.env.action_space
-        if not isinstance(space, gym.spaces.Discrete):
+        if not self.n_actions:
             raise ValueError(
-                f"{self.name} needs Discrete actions, and these are {space}. "
-                "The agents ppo, a2c and genetic can handle them."
+                f"{self.name} needs discrete actions, at most {MOST_COMBINATIONS:,} combinations "
+                f"of them, and these are {self.env.action_space}. The agents ppo, a2c and genetic "
+                "can handle them."
             )
-        self.n_actions, self.first_action = int(space.n), int(space.start)
+
+    def _check_settings(self) -> None:
+        """Called when the agent is built, and again before it learns with changed settings."""
+        self.gamma = gamma_for(self.env, self.gamma)
+
+    def _settings_changed(self, old: dict[str, Any]) -> None:
+        """Bring whatever was made from these settings up to date. They have been checked."""
+
+    def _model_changed(self) -> None:
+        """The environment has been edited, and `_model` is new."""
+
+    @functools.cached_property
+    def _model(self) -> CurrentModel:
+        return CurrentModel(self.env)
+
+    @functools.cached_property
+    def _known_states(self) -> KnownStates:
+        assert self._model.to_plan_with is not None
+        return KnownStates(self._model.to_plan_with)
+
+    def _masks(self, observation: Batch, given: object) -> np.ndarray | None:
+        """The masks that were given, or else are in the observations, or else in the model."""
+        space = self.env.observation_space
+        if given is None and self._actions.sizes and is_in_observation(space):
+            given = observation[KEY]
+        if given is not None:
+            return checked_masks(self._actions, given, batch_size(space, observation) or 1)
+        if self.n_actions and self._model.has_illegal_actions:
+            return self._known_states.legal(observation).reshape(-1, *self._actions.sizes)
+        return None
+
+    def _by_action(self, masks: np.ndarray | None) -> np.ndarray | None:
+        if masks is None or masks.shape[1:] == self._actions.sizes:
+            return None if masks is None else masks.reshape(len(masks), -1)
+        return np.array([by_action(self._actions, mask) for mask in masks])
+
+    def _obey_settings(self) -> None:
+        if self._changed:
+            old = dict(self._changed)
+            self._check_settings()
+            self._settings_changed(old)
+            self._changed.clear()
+
+    def _build_again(self, name: str, value: object) -> None:
+        old = getattr(self, name)
+        if value is old or (isinstance(value, float | int | str | tuple) and value == old):
+            return
+        if not self._is_blank:
+            remedy = "agent.moved_to(env)" if name == "env" else "a new agent"
+            raise ValueError(f"{name} cannot change once an agent has learned. Use {remedy}.")
+        arguments = {each.name: getattr(self, each.name) for each in fields(self)}
+        arguments[name] = value
+        object.__setattr__(self, "__dict__", vars(type(self)(**arguments)))
+
+
+def _declare_settings(cls: type[Agent]) -> None:
+    inherited = {each.name: each.type for each in fields(cls)}
+    is_ours = cls.__module__.startswith("kancil.")
+    for name, annotation in cls.__annotations__.items():
+        if is_ours or "ClassVar" in str(annotation) or name in inherited.keys() - {"env"}:
+            continue
+        taken_by = getattr(cls.__mro__[1], name, None)
+        if name in _TAKEN_NAMES or callable(taken_by) or isinstance(taken_by, property):
+            raise ValueError(f"A setting cannot be called {name!r}, which agents use. Rename it.")
+    # `alpha = 0.5` in a subclass changes that setting's default, as it appears to.
+    for name in inherited.keys() & vars(cls):
+        cls.__annotations__.setdefault(name, inherited[name])
+    build = dataclass(cls, eq=False, repr=False, kw_only=True).__init__
+
+    @functools.wraps(build)
+    def build_and_watch(self: Agent, *arguments: Any, **settings: Any) -> None:
+        build(self, *arguments, **settings)
+        vars(self)["_changed"] = {}
+
+    cls.__init__ = build_and_watch  # type: ignore[method-assign]
+
+
+def _is_record(value: object) -> bool:
+    return is_dataclass(type(value)) and not isinstance(value, Agent)

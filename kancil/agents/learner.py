@@ -1,6 +1,7 @@
 """The agent that feeds a learning rule, through the compiled loop wherever it can."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Iterator
 from dataclasses import InitVar, field
 from typing import Any, ClassVar, Self, cast
 
@@ -8,15 +9,25 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents.base import Agent
-from kancil.agents.engine.driver import Driver
-from kancil.agents.engine.estimates import Estimates, LinearEstimates, TabularEstimates
-from kancil.agents.engine.exploration import EXPLORATIONS, greedy_probabilities
-from kancil.agents.engine.loop import Rates, Update
+from kancil.agents.engine import choices
+from kancil.agents.engine.choices import EXPLORATIONS
+from kancil.agents.engine.loop import ChooseAction, Rates, Update
+from kancil.agents.engine.memory import Changing, carried_over, changing_parts
+from kancil.agents.engine.runner import Algorithm, Runner, SavedRun
 from kancil.agents.engine.schedules import PER_STEP, PER_VISIT, Decay, as_schedule, scheduled
+from kancil.agents.engine.step import NONE, Choice, Memory, Step
+from kancil.agents.engine.values import AnyValues, LinearValues, TableValues
+from kancil.agents.explanations import Estimates, Explanation
 from kancil.agents.features import Partition, make_features
-from kancil.agents.saving import restore
+from kancil.agents.features.numbering import Catalogue, Numbering
+from kancil.agents.saving import State, restore
 from kancil.checks import number, one_of
-from kancil.planning.env_model import exact_model
+from kancil.inspection.contract import Batch
+from kancil.inspection.randomness import Randomness
+from kancil.inspection.spaces import count_observations
+from kancil.planning import MDP
+
+RATES = {"alpha", "epsilon", "temperature"}
 
 
 class Learner(Agent, abstract=True):
@@ -24,7 +35,7 @@ class Learner(Agent, abstract=True):
 
     Settings:
         alpha: the step size, a number or a Decay.
-        exploration: "epsilon-greedy" or "softmax".
+        exploration: "epsilon-greedy" or "softmax", unless the class has its own `choose_action`.
         epsilon: the chance of a random action, a number or a Decay.
         temperature: the same for softmax; lower is greedier.
         initial_q: the first estimate of every Q-value. A high one encourages exploring.
@@ -43,43 +54,64 @@ class Learner(Agent, abstract=True):
     # From a saved agent, to take the place of a warm-up.
     fitted_features: InitVar[Any] = field(default=cast(Any, None))
 
-    rule: ClassVar[Callable[..., Any]]
-    linear_rule: ClassVar[Callable[..., Any] | None] = None  # the rule for overlapping features
+    choose_action: ClassVar[ChooseAction | None] = None
     on_policy: ClassVar[bool] = True  # whether the rule reads `step.next_action`
     learns_q: ClassVar[bool] = True  # if not, alpha decays with the visits to a state alone
-    defaults: ClassVar[dict[str, Any]] = {
+    # A one-step rule changes only the two states of its step, so it runs on any features.
+    # Another needs a method `linear_rule` for overlapping ones.
+    is_one_step: ClassVar[bool] = True
+    prefers_tiles: ClassVar[bool] = False  # to bins, for continuous observations
+    defaults: ClassVar[dict[str, float | Decay]] = {
         "alpha": Decay(1.0, 0.0, half_life=30),
         "epsilon": Decay(1.0, 0.0, half_life=100),
     }
-    linear_defaults: ClassVar[dict[str, Any]] = {
+    linear_defaults: ClassVar[dict[str, float | Decay]] = {
         "alpha": Decay(0.3, 0.0, half_life=100_000, per="step"),
         "epsilon": Decay(0.2, 0.0, half_life=10_000, per="step"),
     }
+    fixed_settings = (*Agent.fixed_settings, "features", "initial_q")
 
     def __post_init__(self, fitted_features: Any = None) -> None:
         super().__post_init__()
-        one_of("exploration", self.exploration, EXPLORATIONS)
-        self.model = exact_model(self.env)
-        self.estimates = self._new_estimates(fitted_features or self.features)
-        for name, value in (self.linear_defaults if self.is_linear else self.defaults).items():
-            if getattr(self, name) is None:
-                setattr(self, name, value)
-        self.rates()
-        self.memory = self.new_memory()
-        self._driver = Driver(self, self._rng)
+        self._values = self._new_values(fitted_features or self.features)
+        self._runner = Runner(self.env, self._values, self.episodes, self._rng)
+        self._runner.use_model(self._model.mdp)
+        self._check_rates()
+        self._tables: list[np.ndarray] = []
+        self.memory = self._made_memory()
 
-    def new_memory(self) -> Any:
-        """What the rule finds in `step.memory`: a NamedTuple of numbers, arrays and Generators."""
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float | None:
+        """Change q after one step, and give the target that it was moved towards."""
+        raise NotImplementedError
+
+    def new_memory(self) -> Memory:
+        """What the rule finds in `step.memory`: numbers, arrays, Generators, and tuples of them."""
         return ()
+
+    def new_table(self, columns: int | None = None) -> np.ndarray:
+        """For `new_memory`: zeros with a row for each state, and by default for each action.
+
+        With overlapping features it is approximated just as `q` is.
+        """
+        columns = columns or self.n_actions
+        if not self.is_linear:
+            return self._values.new_table(columns)
+        if self._tables_given == len(self._tables):  # after a change of settings they exist
+            self._tables.append(self._values.new_table(columns))
+        self._tables_given += 1
+        return self._tables[self._tables_given - 1]
 
     @property
     def q(self) -> np.ndarray:
-        """The table. Illegal actions are worth -inf."""
-        if isinstance(self.estimates, LinearEstimates):
-            if not self.estimates.by_state:
-                raise AttributeError("A linear agent has no table; use action_values(observation).")
-            self.estimates.refresh_all()
-        return self.estimates.table.q
+        """The table, with a row for each observation. An action that is never legal is -inf."""
+        if isinstance(self._values, TableValues):
+            return self._values.q
+        if "memory" not in vars(self):
+            raise self._needs_a_table("its memory is made from `q`")
+        if (by_state := self.estimates(self._model.mdp)) is None:
+            raise AttributeError("A linear agent has no table; use action_values(observation).")
+        return by_state.q
 
     @q.setter
     def q(self, values: np.ndarray) -> None:
@@ -89,7 +121,9 @@ class Learner(Agent, abstract=True):
 
     @property
     def visits(self) -> np.ndarray:
-        return self.estimates.table.visits
+        if self.is_linear:
+            raise self._needs_a_table("it counts visits")
+        return self._values.stored.visits
 
     @property
     def state_values(self) -> np.ndarray:
@@ -98,35 +132,29 @@ class Learner(Agent, abstract=True):
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.estimates, LinearEstimates)
+        return isinstance(self._values, LinearValues)
 
     @property
     def compiled(self) -> bool:
         """Whether learning runs compiled over the model, and so never calls `env.step`."""
-        return self._driver.is_compiled
+        return self._runner.is_compiled
 
     @property
     def last_update(self) -> Update | None:
-        return self._driver.last_update
+        return self._runner.last_update
 
-    def action_values(self, observation: Any) -> np.ndarray:
-        """The Q-values, with a row for each observation."""
-        return self.estimates.values(observation)[0]
-
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        q, visits = self.estimates.values(observation)
-        if deterministic:
-            return greedy_probabilities(q)
-        amount = scheduled(self.rates().exploration, visits, self.steps, len(self.episodes))
-        return EXPLORATIONS[self.exploration].probabilities(q, np.broadcast_to(amount, len(q)))
+    def action_values(self, observation: Batch, action_masks: object = None) -> np.ndarray:
+        """The Q-values, with a row for each observation. Illegal actions are worth -inf."""
+        legal = self._by_action(self._masks(observation, action_masks))
+        return self._masked(self._action_values(observation), legal)
 
     def rates(self) -> Rates:
         """The settings as they stand now, checked, in the form that the loop reads."""
-        alpha = as_schedule("alpha", self.alpha)
+        alpha = as_schedule("alpha", self._rate("alpha"))
         if self.exploration == "softmax":
             amount = as_schedule("temperature", self.temperature, high=np.inf)
         else:
-            amount = as_schedule("epsilon", self.epsilon)
+            amount = as_schedule("epsilon", self._rate("epsilon"))
         if self.is_linear:  # there are no visits to count
             alpha, amount = (
                 each._replace(clock=PER_STEP) if each.clock == PER_VISIT else each
@@ -136,57 +164,187 @@ class Learner(Agent, abstract=True):
 
     def restart_schedules(self) -> None:
         """Forget the visit counts, so that a decayed agent explores and adapts again."""
-        self.visits[:] = self.estimates.table.state_visits[:] = 0
+        self._values.stored.visits[:] = self._values.stored.state_visits[:] = 0
 
     def render(self) -> Any:
-        frame = super().render()
-        self._driver.leave()  # drawing may change the environment, but that disturbs no episode
-        return frame
+        return self._runner.render()
 
-    def state_dict(self) -> dict[str, Any]:
-        state = super().state_dict() | self._driver.state_dict() | self.estimates.arrays()
-        for name, value in self._memories():
-            state[name] = value if isinstance(value, np.ndarray) else value.bit_generator.state
-        return state | {"features": self.estimates.features.fitted()}
+    def explain(self) -> Explanation | None:
+        if (update := self.last_update) is None:
+            return None
+        is_numbered = isinstance(self._values.features, Numbering | Catalogue)
+        has_states = is_numbered or (self.is_linear and self.compiled)
+        position = update.position if self.compiled else None
+        return Explanation(
+            update, "Q" if self.learns_q else "Preference", True, has_states, position
+        )
+
+    def estimates(self, mdp: MDP | None) -> Estimates | None:
+        values = self._values
+        if mdp is None or mdp.observations is None:
+            if not isinstance(values.features, Numbering):
+                return None
+            return Estimates(self.q.copy(), self.state_values.copy(), values.stored.state_visits)
+        parts = []
+        for states, seen in mdp.observations.in_batches():
+            q = self._masked(self._action_values(seen), mdp.allowed[states])
+            parts.append((q, self._state_values(seen, q), values.visits_to(seen)))
+        q, state_values, visits = map(np.concatenate, zip(*parts, strict=True))
+        return Estimates(q, state_values, None if self.is_linear else visits)
+
+    def state_dict(self) -> State:
+        state = {**super().state_dict(), **self._runner.state_dict()}
+        for name, part in self._learned_parts():
+            state[name] = part if isinstance(part, np.ndarray) else part.bit_generator.state
+        return state | {"features": self._values.features.fitted()}
 
     @classmethod
-    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: dict[str, Any]) -> Self:
-        return super().restored(env, settings | {"fitted_features": saved.get("features")}, saved)
+    def restored(cls, env: gym.Env, settings: dict[str, Any], saved: State) -> Self:
+        return super().restored(env, settings | {"fitted_features": saved["features"]}, saved)
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        for name, value in (*self.estimates.arrays().items(), *self._memories()):
-            if isinstance(value, np.ndarray):
-                restore(value, saved[name])
+        for name, part in self._learned_parts():
+            if name.startswith("memory") and name not in saved and "memory_has_gaps" in saved:
+                if name == "memory" and isinstance(part, np.ndarray) and "memory_rows" in saved:
+                    restore(part[:99], saved["memory_rows"])
+            elif isinstance(part, np.ndarray):
+                restore(part, saved[name])
             else:
-                value.bit_generator.state = saved[name]
-        self.estimates.mark_known_masks()
-        self._driver.load_state_dict(saved)
+                part.bit_generator.state = saved[name]
+        self._runner.use_model(self._model.mdp)
+        self._runner.load_state_dict(cast(SavedRun, saved))
 
     def _learn(self, steps: int) -> None:
-        self._driver.run(steps)
+        try:
+            self._runner.run(self._algorithm(), self._rules_memory(), self.rates(), steps)
+        finally:
+            self.steps = self._runner.cursor.steps
 
-    def _memories(self) -> list[tuple[str, Any]]:
-        """The parts of the memory that change. Its numbers are settings."""
-        parts = zip(getattr(self.memory, "_fields", range(99)), self.memory, strict=False)
-        changing = np.ndarray | np.random.Generator
-        return [(f"memory.{name}", part) for name, part in parts if isinstance(part, changing)]
+    def _rules_memory(self) -> Memory:
+        return self.memory
 
-    def _new_estimates(self, features: Any) -> Estimates:
-        # A subclass that changes the rule does not inherit a linear rule that says otherwise.
-        author = next((cls for cls in type(self).__mro__ if "rule" in vars(cls)), None)
-        if author is None:
-            raise ValueError(f"{type(self).__name__} needs a method rule(q, step).")
-        is_linear_too = any(
-            vars(cls).get("linear_rule") for cls in type(self).__mro__ if issubclass(cls, author)
+    def _algorithm(self) -> Algorithm:
+        cls = type(self)
+        rule = (self.is_linear and self._rule_class("linear_rule")) or cls.rule
+        own = cls.choose_action
+        choose = choices.checked(own) if own else EXPLORATIONS[self.exploration].choose
+        is_ours = str(rule.__module__).startswith("kancil.") and not own
+        return Algorithm(self.name, rule, choose, self.on_policy, self.learns_q, is_ours)
+
+    def _action_values(self, observation: Batch) -> np.ndarray:
+        return self._values.of(observation)
+
+    def _state_values(self, observation: Batch, q: np.ndarray) -> np.ndarray:
+        return q.max(axis=1)
+
+    def _masked(self, q: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
+        """An action that is legal for the first time has its first estimate."""
+        if legal is None:
+            return q
+        return np.where(legal, np.where(q == -np.inf, self.initial_q, q), -np.inf)
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        q = self._masked(self._values.of(observation), legal)
+        if deterministic:
+            return choices.greedy_probabilities(q)
+        visits = self._values.visits_to(observation)
+        amount = scheduled(self.rates().exploration, visits, self.steps, len(self.episodes))
+        amounts = np.broadcast_to(amount, len(q))
+        if type(self).choose_action is None:
+            return EXPLORATIONS[self.exploration].probabilities(q, amounts)
+        return choices.one_hot(self._own_choices(observation, q, amounts), self.n_actions)
+
+    def _own_choices(self, observation: Batch, q: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        values, choose = self._values, self._algorithm().choose_action
+        rows = np.full(len(q), NONE)
+        if isinstance(values, TableValues):
+            rows = values.features.states(observation)
+        # Predicting must not change what the agent has learned.
+        now = self.steps, len(self.episodes), copy.deepcopy(self.memory), self._predict_rng
+        return np.array(
+            [
+                choose(each, Choice(row, amount, values.stored.visits[row], *now))
+                for each, row, amount in zip(q, rows, amounts, strict=True)
+            ]
         )
-        made = make_features(features, self.env, self.model, self._rng.spawn(1)[0], is_linear_too)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        one_of("exploration", self.exploration, EXPLORATIONS)
+        if type(self).rule is Learner.rule:
+            raise ValueError(f"{type(self).__name__} needs a method rule(q, step).")
+
+    def _check_rates(self) -> None:
+        self.alpha, self.epsilon = self._rate("alpha"), self._rate("epsilon")
+        self.rates()
+
+    def _rate(self, name: str) -> float | Decay | None:
+        defaults = self.linear_defaults if self.is_linear else self.defaults
+        return defaults.get(name) if getattr(self, name) is None else getattr(self, name)
+
+    def _settings_changed(self, old: dict[str, Any]) -> None:
+        self._check_rates()
+        if old.keys() <= RATES and self.new_memory.__module__.startswith("kancil."):
+            return
+        as_it_was = copy.copy(self)
+        vars(as_it_was).update(old)
+        now, before, after = self.memory, as_it_was._made_memory(), self._made_memory()
+        self.memory = carried_over(now, before, after)
+        if _shapes(before) != _shapes(after):
+            self._runner.end_episode()
+
+    def _model_changed(self) -> None:
+        self._runner.use_model(self._model.mdp)
+
+    def _made_memory(self) -> Memory:
+        self._tables_given = 0
+        if self.new_memory.__module__.startswith("kancil."):
+            return self.new_memory()
+        with Randomness(self.seed if self.seed is not None else int(self._rng.integers(2**32))):
+            memory = self.new_memory()
+        n_observations = count_observations(self.env.observation_space)
+        for name, part in changing_parts(memory):
+            is_by_state = np.shape(part)[:1] == (n_observations,)  # type: ignore[arg-type]
+            if self.is_linear and is_by_state and not any(part is each for each in self._tables):
+                raise self._needs_a_table(f"{name} has a row for each state")
+        return memory
+
+    def _learned_parts(self) -> Iterator[tuple[str, Changing]]:
+        yield from self._values.arrays().items()
+        for name, part in changing_parts(self.memory):
+            yield name, self._values.learned_part(part) if isinstance(part, np.ndarray) else part
+
+    def _rule_class(self, name: str) -> Any:
+        """A class attribute, unless a subclass has changed the rule since it was set."""
+        for cls in type(self).__mro__:
+            if name in vars(cls) or "rule" in vars(cls):
+                return getattr(cls, name) if name in vars(cls) else None
+        return None
+
+    def _new_values(self, features: Any) -> AnyValues:
+        choice = getattr(type(self).choose_action, "__code__", None)
+        counts_visits = choice is not None and "visits" in choice.co_names
+        tiles = bool(self._rule_class("prefers_tiles")) and not counts_visits
+        made = make_features(features, self.env, self._model.mdp, self._rng.spawn(1)[0], tiles)
         initial_q = number("initial_q", self.initial_q)
         if isinstance(made, Partition):
-            return TabularEstimates(self.env, made, initial_q)
-        if not is_linear_too:
-            raise ValueError(
-                f"{self.name} keeps a table, so it takes bins or a clusterer as features. For "
-                "overlapping ones, use sarsa-lambda, q-learning, sarsa or actor-critic."
-            )
-        return LinearEstimates(self.env, made, initial_q, self.model)
+            return TableValues(made, self.n_actions, initial_q)
+        if counts_visits:
+            raise self._needs_a_table("its choice of actions counts visits")
+        if not (self.is_one_step or self._rule_class("linear_rule")):
+            raise self._needs_a_table("its rule changes more states than those of one step")
+        return LinearValues(made, self.n_actions, initial_q)
+
+    def _needs_a_table(self, reason: str) -> ValueError:
+        return ValueError(
+            f"{self.name} keeps a table, because {reason}. So it takes bins or a clusterer as "
+            "features. Overlapping ones suit sarsa-lambda, and one-step rules whose memory makes "
+            "its tables with `self.new_table()`."
+        )
+
+
+def _shapes(memory: Memory) -> list[tuple[int, ...]]:
+    return [part.shape for _, part in changing_parts(memory) if isinstance(part, np.ndarray)]

@@ -8,8 +8,11 @@ import numpy as np
 
 from kancil import planning
 from kancil.agents.base import Agent
-from kancil.agents.features.numbering import number_states
-from kancil.agents.saving import restore
+from kancil.agents.engine.choices import masked, one_hot
+from kancil.agents.saving import State, restore
+from kancil.checks import number
+from kancil.inspection.contract import Batch
+from kancil.inspection.layers import env_name
 
 
 class Planner(Agent, abstract=True):
@@ -19,9 +22,15 @@ class Planner(Agent, abstract=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.model = planning.MDP.from_env(self.env)
-        self.numbering = number_states(self.env, self.model)
         self._plan: dict[str, np.ndarray] = {}
+        self._model_changed()
+
+    @property
+    def mdp(self) -> planning.MDP:
+        mdp = self._model.to_plan_with
+        if mdp is None:
+            raise planning.NoModelError(self._model.reason)
+        return mdp
 
     @property
     def q(self) -> np.ndarray:
@@ -35,16 +44,12 @@ class Planner(Agent, abstract=True):
         """The planning from its beginning, one sweep at a time."""
         raise NotImplementedError
 
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        actions = self.policy[self.numbering.states(observation)]
-        return (actions[:, None] == np.arange(self.n_actions)).astype(float)
-
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         return super().state_dict() | self._planned()
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        shape = self.model.legal.shape
+        shape = self.mdp.legal.shape
         self._plan = {"q": np.empty(shape), "policy": np.empty(shape[0], dtype=np.int64)}
         for name, array in self._plan.items():
             restore(array, saved[name])
@@ -52,6 +57,32 @@ class Planner(Agent, abstract=True):
     def _learn(self, steps: int) -> None:
         self._planned()
         self.steps += steps
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        states = self._known_states.states(observation, legal)
+        actions = self.policy[states]
+        if legal is not None:
+            is_legal = legal[np.arange(len(actions)), actions]
+            actions = np.where(is_legal, actions, masked(self.q[states], legal).argmax(axis=1))
+        return one_hot(actions, self.n_actions)
+
+    def _settings_changed(self, old: dict[str, Any]) -> None:
+        self._plan = {}
+
+    def _model_changed(self) -> None:
+        self._plan = {}
+        if self.mdp.hides_state:
+            raise planning.NoModelError(
+                f"{self.name} plans for states, and {env_name(self.env)} hides part of its state: "
+                "states that need not behave alike give the same observation. Use a learner."
+            )
+
+    def _tolerance(self) -> float:
+        """With tiny rewards, any policy would be within `tolerance` itself."""
+        largest_reward = float(np.abs(self.mdp.outcomes.rewards).max()) or 1.0
+        return number("tolerance", self.tolerance) * min(1.0, largest_reward)
 
     def _planned(self) -> dict[str, np.ndarray]:
         if not self._plan:
@@ -64,18 +95,16 @@ class ValueIteration(Planner):
     """Dynamic programming: repeats the Bellman optimality update until it settles."""
 
     def sweeps(self) -> Iterator[planning.Sweep]:
-        return planning.value_iteration_sweeps(self.model, self.gamma, tolerance=self.tolerance)
+        return planning.value_iteration_sweeps(self.mdp, self.gamma, tolerance=self._tolerance())
 
 
 class PolicyIteration(Planner):
     """Dynamic programming: evaluates a policy in full, improves it, and repeats."""
 
     def sweeps(self) -> Iterator[planning.Sweep]:
-        # The textbook's first policy, which picks any legal action at random.
-        allowed = self.model.legal | self.model.terminal[:, None]
-        first = allowed / allowed.sum(axis=1, keepdims=True)
+        first = self.mdp.uniform_policy  # as in the textbook
         return planning.policy_iteration_sweeps(
-            self.model, self.gamma, policy=first, tolerance=self.tolerance
+            self.mdp, self.gamma, policy=first, tolerance=self._tolerance()
         )
 
 
@@ -88,10 +117,10 @@ class GPI(Planner):
     def sweeps(self) -> Iterator[planning.Sweep]:
         seed = int(self._rng.integers(2**32))
         return planning.generalized_policy_iteration_sweeps(
-            self.model,
+            self.mdp,
             self.gamma,
             k=self.k,
             update=self.update,
             seed=seed,
-            tolerance=self.tolerance,
+            tolerance=self._tolerance(),
         )

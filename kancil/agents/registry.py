@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from kancil.agents.base import AGENTS, Agent
-from kancil.agents.saving import DAMAGE, check_spaces, normalisers, read_agent
+from kancil.agents.fit import check_fit, restore_normalisers
+from kancil.agents.migrations import upgraded
+from kancil.agents.saving import DAMAGE, read_agent
 from kancil.checks import one_of
 from kancil.components import COMPONENTS
 from kancil.files import FilePath
@@ -41,6 +42,11 @@ def agent_list(agents: Any) -> list[Any]:
 
 def make(name: str | type[Agent], env: gym.Env, **settings: Any) -> Agent:
     """Build an agent from its command-line name, such as "q-learning"."""
+    return build(name, env, settings)
+
+
+def build(name: str | type[Agent], env: gym.Env, settings: dict[str, Any]) -> Agent:
+    """`make`, for settings that a user has typed, and that may be called anything."""
     cls, implied = resolve(name)
     return _accepting(cls, settings | implied)(env, **settings | implied)
 
@@ -58,24 +64,15 @@ def load(path: FilePath, env: gym.Env, trusted: Sequence[Any] = ()) -> Agent:
     """
     saved = read_agent(path, trusted)
     try:
-        check_spaces(saved["spaces"], saved["environment"], env)
+        saved = upgraded(saved, env)
+        check_fit(saved, env)
         if saved["agent"] not in AGENTS:
             raise ValueError(f"define or import the class of its agent, {saved['agent']!r}, first.")
         cls = _accepting(AGENTS[saved["agent"]], saved["settings"])
         agent = cls.restored(env, saved["settings"], saved["state"])
-        _restore_normalisers(env, saved.get("normalisers", []))
+        restore_normalisers(env, saved["normalisers"])
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
     except DAMAGE as error:
         raise ValueError(f"{path} is damaged: {error!r}") from error
     return agent
-
-
-def _restore_normalisers(env: gym.Env, saved: list[Any]) -> None:
-    if len(saved) != len(normalisers(env)):
-        raise ValueError("use NormalizeObservation if, and only if, the agent learned with it.")
-    for running, (mean, variance, count) in zip(normalisers(env), saved, strict=True):
-        running.mean, running.var = (
-            np.array(each, running.mean.dtype) for each in (mean, variance)
-        )
-        running.count = count

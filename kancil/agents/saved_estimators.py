@@ -1,11 +1,13 @@
-"""Estimators inside a saved agent. skops stores their data, and never code."""
+"""Estimators and classes inside a saved agent. skops stores their data, and never code."""
 
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 TRUSTED_PACKAGES = ("kancil.components.", "sklearn.", "scipy.sparse.")
 TRUSTED_NAMES = ("numpy.dtype",)
+TORCH_PACKAGES = ("torch.nn", "torch.optim")
 
 
 def dumps(estimator: Any) -> bytes:
@@ -20,9 +22,7 @@ def dumps(estimator: Any) -> bytes:
 def loads(data: bytes, trusted: Sequence[Any]) -> Any:
     import skops.io
 
-    allowed = {
-        each if isinstance(each, str) else f"{each.__module__}.{each.__name__}" for each in trusted
-    }
+    allowed = {each if isinstance(each, str) else name_of(each) for each in trusted}
     needed = skops.io.get_untrusted_types(data=data)
     if unknown := [name for name in needed if name not in allowed and not _is_known(name)]:
         raise UntrustedError(
@@ -30,6 +30,27 @@ def loads(data: bytes, trusted: Sequence[Any]) -> Any:
             f"trusted={unknown} to kancil.load."
         )
     return skops.io.loads(data, trusted=needed)
+
+
+def name_of(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
+
+
+def find_class(name: str, trusted: Sequence[Any]) -> type:
+    """One of PyTorch's layers or optimisers, or a class that the user has vouched for."""
+    found = [each for each in trusted if isinstance(each, type)]
+    for package in TORCH_PACKAGES:
+        if name.startswith(f"{package}.") and find_spec("torch"):
+            found += [
+                each for each in vars(import_module(package)).values() if isinstance(each, type)
+            ]
+    for cls in found:
+        if name_of(cls) == name:
+            return cls
+    raise UntrustedError(
+        f"it needs the class {name}. If that is yours, pass trusted=[{name.rpartition('.')[2]}] to "
+        "kancil.load. PyTorch's classes need the deep extra."
+    )
 
 
 class UntrustedError(ValueError):

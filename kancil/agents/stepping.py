@@ -1,74 +1,86 @@
 """The base of agents that step their environment themselves, with no rule on the shared loop."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-import gymnasium as gym
+import numpy as np
 
+from kancil import interrupts
 from kancil.agents.base import Agent
-from kancil.agents.engine.env_world import EnvWorld
+from kancil.inspection.contract import Action, Observation
+from kancil.inspection.masks import by_action
+from kancil.inspection.playing import Session
+
+Seen = TypeVar("Seen")  # what `_perceive` makes of an observation and its mask
 
 
-class Transition(NamedTuple):
-    """One step; or, with an array in each field, many. A row is what `_perceive` returned."""
+class Transition(NamedTuple, Generic[Seen]):
+    """One step. The action is what `_choose` returned."""
 
-    row: Any
+    seen: Seen
     action: Any
-    reward: Any
-    next_row: Any
-    terminated: Any
-    truncated: Any
+    reward: float
+    next_seen: Seen
+    terminated: bool
+    truncated: bool
 
 
-class SteppingAgent(Agent, abstract=True):
-    """A subclass says what it sees, chooses actions (counted from 0), and hears what followed."""
+class SteppingAgent(Agent, Generic[Seen], abstract=True):
+    """A subclass says what it sees, chooses actions, and hears what followed."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._world: EnvWorld | None = None
-        self._row: Any = None  # None between episodes
+        self._session: Session | None = None
+        self._seen: Seen | None = None  # None between episodes
         self._return, self._length = 0.0, 0
 
     def render(self) -> Any:
-        frame = super().render()
-        if self._world:
-            self._world.leave()  # drawing may change the environment, but disturbs no episode
-        return frame
+        return self._session.render() if self._session else super().render()
 
-    def _perceive(self, observation: Any, mask: Any) -> Any:
+    def _perceive(self, observation: Observation, mask: np.ndarray | None) -> Seen:
         raise NotImplementedError
 
-    def _choose(self, row: Any) -> Any:
+    def _choose(self, seen: Seen) -> Any:
+        """The number of a legal action, unless `_real_action` reads something else."""
         raise NotImplementedError
 
-    def _observe(self, transition: Transition) -> None:
+    def _real_action(self, chosen: Any) -> Action:
+        return self._actions.numbered(chosen)
+
+    def _observe(self, transition: Transition[Seen]) -> None:
         """Called after `steps` and `episodes` have counted this step."""
 
-    def _env_to_step(self) -> gym.Env:
-        """Called whenever the agent starts afresh, leaving any episode unfinished."""
-        return self.env
+    def _start_afresh(self) -> None:
+        """Called whenever a new episode must begin, leaving any other unfinished."""
+
+    def _legal_now(self, mask: np.ndarray | None) -> np.ndarray | None:
+        return None if mask is None else by_action(self._actions, mask)
 
     def _learn(self, steps: int) -> None:
-        world = self._world
-        if world is None or world.was_disturbed():
-            self._row = None
-            world = EnvWorld(self._env_to_step(), self._perceive, int(self._rng.integers(2**32)))
-        self._world = None  # after an error, the episode cannot be resumed
-        for _ in range(steps):
-            self._step(world)
-        world.leave()
-        self._world = world
+        session = self._session
+        if session is None or session.was_disturbed():
+            self._seen = None
+            self._start_afresh()
+            session = Session(self.env, int(self._rng.integers(2**32)))
+        self._session = None  # after an error, the episode cannot be resumed
+        with interrupts.postponed() as ctrl_c, session:
+            for _ in range(steps):
+                self._step(session)
+                if ctrl_c:
+                    break
+            self._session = session
 
-    def _step(self, world: EnvWorld) -> None:
-        if self._row is None:
-            self._row, self._return, self._length = world.begin_episode(), 0.0, 0
-        row, action = self._row, self._choose(self._row)
-        next_row, reward, terminated, truncated = world.take_action(row, action, 0)
+    def _step(self, session: Session) -> None:
+        if self._seen is None:
+            self._seen, self._return, self._length = self._perceive(*session.reset()), 0.0, 0
+        seen, chosen = self._seen, self._choose(self._seen)
+        sight, reward, terminated, truncated = session.step(self._real_action(chosen))
+        next_seen = self._perceive(*sight)
         self.steps += 1
-        self._row, self._return, self._length = next_row, self._return + reward, self._length + 1
+        self._seen, self._return, self._length = next_seen, self._return + reward, self._length + 1
         if terminated or truncated:
             self._end_episode()
-        self._observe(Transition(row, action, reward, next_row, terminated, truncated))
+        self._observe(Transition(seen, chosen, reward, next_seen, terminated, truncated))
 
     def _end_episode(self) -> None:
         self.episodes.extend([(self._return, self._length, self.steps)])
-        self._row = None
+        self._seen = None

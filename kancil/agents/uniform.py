@@ -1,105 +1,101 @@
 """The agent that learns nothing, as a floor for comparisons."""
 
 import copy
-from typing import Any, ClassVar
+from typing import Any, cast
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
-from kancil.agents.engine.loop import Step
-from kancil.agents.learner import Learner
-from kancil.agents.spaces import as_rows, is_batch
-from kancil.agents.stepping import SteppingAgent
-from kancil.planning.env_model import exact_model
+from kancil.agents.base import Agent
+from kancil.agents.engine.choices import epsilon_greedy
+from kancil.agents.engine.loop import Rates
+from kancil.agents.engine.runner import Algorithm, Runner, SavedRun
+from kancil.agents.engine.schedules import as_schedule
+from kancil.agents.engine.step import Step
+from kancil.agents.engine.values import TableValues
+from kancil.agents.features import Partition
+from kancil.agents.saving import State
+from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.masks import random_legal
+from kancil.inspection.spaces import batch_size, stack
 
-
-class Wanderer(Learner, abstract=True):
-    """Leaves its table flat, so that all legal actions tie for ever."""
-
-    defaults: ClassVar = {"alpha": 0.0, "epsilon": 1.0}
-    on_policy = False
-
-    @staticmethod
-    def rule(q: np.ndarray, step: Step) -> float:
-        return np.nan
+ALWAYS_EXPLORING = Rates(1.0, as_schedule("alpha", 0), as_schedule("epsilon", 1))
 
 
-class Random(SteppingAgent):
+class Random(Agent):
     """Picks any legal action, even when asked to be deterministic: the floor for other agents."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # Where states can be numbered, the shared loop brings its speed and remembers the masks.
-        self._wanderer: Wanderer | None = None
-        if isinstance(self.env.action_space, Discrete) and (
-            isinstance(self.env.observation_space, Discrete) or exact_model(self.env)
-        ):
-            self._wanderer = Wanderer(self.env, seed=self.seed)
-            self.episodes = self._wanderer.episodes
-        # Copies, so that the environment's own space keeps its random stream.
-        self._actions = _seeded(self.env.action_space, self._rng)
-        self._predictions = _seeded(self.env.action_space, self._predict_rng)
-
-    def _predict(self, observation: Any, deterministic: bool) -> Any:
-        if self._wanderer:
-            return self._wanderer.predict(observation)[0]
-        size = self._batch_size(observation)
-        if size is None:
-            return self._predictions.sample()
-        return np.array([self._predictions.sample() for _ in range(size)])
-
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        if self._wanderer:
-            return self._wanderer.action_probabilities(observation)
-        super()._check_actions()
-        return np.full((self._batch_size(observation) or 1, self.n_actions), 1 / self.n_actions)
+        values = TableValues(_OneRow(self.env.observation_space), self.n_actions or 1, 0.0)
+        self._space = copy.deepcopy(self.env.action_space)  # the original keeps its random stream
+        draw_action = None if self.n_actions else self._draw_action
+        self._runner = Runner(self.env, values, self.episodes, self._rng, draw_action)
+        self._model_changed()
 
     def render(self) -> Any:
-        return self._wanderer.render() if self._wanderer else super().render()
+        return self._runner.render()
 
-    def state_dict(self) -> dict[str, Any]:
-        if self._wanderer:
-            return self._wanderer.state_dict()
-        return super().state_dict()
+    def state_dict(self) -> State:
+        return {**super().state_dict(), **self._runner.state_dict()}
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        if self._wanderer:
-            self._wanderer.load_state_dict(saved)
-            self.steps = self._wanderer.steps
-        else:
-            super().load_state_dict(saved)
-            self._actions = _seeded(self.env.action_space, self._rng)
+    def load_state_dict(self, saved: State) -> None:
+        super().load_state_dict(saved)
+        self._runner.load_state_dict(cast(SavedRun, saved))
 
     def _learn(self, steps: int) -> None:
-        if self._wanderer:
-            try:
-                self._wanderer.learn(steps)
-            finally:
-                self.steps = self._wanderer.steps
-        else:
-            super()._learn(steps)
-
-    def _perceive(self, observation: Any, mask: Any) -> tuple[Any]:
-        is_masked = mask is not None and isinstance(self._actions, Discrete)
-        return (np.not_equal(mask, 0).view(np.int8) if is_masked else None,)
-
-    def _choose(self, row: tuple[Any]) -> Any:
-        action = self._actions.sample(*row)
-        return int(action) - self.first_action if isinstance(self._actions, Discrete) else action
-
-    def _batch_size(self, observation: Any) -> int | None:
-        space = self.env.observation_space
+        algorithm = Algorithm(self.name, _learn_nothing, epsilon_greedy)
         try:
-            return len(as_rows(space, observation)) if is_batch(space, observation) else None
-        except ValueError:  # text, graphs and sequences have no batches
-            return None
+            self._runner.run(algorithm, (), ALWAYS_EXPLORING, steps)
+        finally:
+            self.steps = self._runner.cursor.steps
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        if legal is None:
+            count = batch_size(self.env.observation_space, observation) or 1
+            legal = np.ones((count, self.n_actions))
+        return legal / legal.sum(axis=1, keepdims=True)
+
+    def _predict(self, observation: Batch, deterministic: bool, masks: np.ndarray | None) -> Action:
+        if self.n_actions:
+            return super()._predict(observation, deterministic, masks)
+        count = batch_size(self.env.observation_space, observation)
+        each_mask = [None] * (count or 1) if masks is None else list(masks)
+        actions = [self._draw_action(mask, self._predict_rng) for mask in each_mask]
+        return actions[0] if count is None else stack(self._space, actions)
+
+    def _draw_action(
+        self, mask: np.ndarray | None, rng: np.random.Generator | None = None
+    ) -> Action:
+        """For actions that cannot be listed."""
+        rng = rng or self._rng
+        if mask is not None:
+            return random_legal(self._actions, mask, rng)
+        self._space.seed(int(rng.integers(2**32)))
+        return self._space.sample()
+
+    def _model_changed(self) -> None:
+        self._runner.use_model(self._model.mdp if self.n_actions else None)
 
     def _check_actions(self) -> None:
-        if isinstance(self.env.action_space, Discrete):
-            super()._check_actions()
+        """Any will do."""
 
 
-def _seeded(space: Any, rng: np.random.Generator) -> Any:
-    space = copy.deepcopy(space)
-    space.seed(int(rng.integers(2**32)))
-    return space
+class _OneRow(Partition):
+    """It has no use for what it sees."""
+
+    n_states = 1
+
+    def __init__(self, space: Any) -> None:
+        self._space = space
+
+    def states(self, observation: Batch) -> np.ndarray:
+        return np.zeros(batch_size(self._space, observation) or 1, dtype=np.int64)
+
+    def state(self, observation: Observation) -> int:
+        return 0
+
+
+def _learn_nothing(q: np.ndarray, step: Step) -> float:
+    return np.nan

@@ -18,7 +18,9 @@ COMPASS = "↑→↓←"
 def solve(
     env: options.Env,
     gamma: options.Gamma = None,
-    tolerance: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
+    tolerance: Annotated[
+        float | None, Option(help="The largest error allowed.  [default: six digits]")
+    ] = None,
     env_args: options.EnvArgs = None,
     as_json: options.Json = False,
     png: Annotated[
@@ -28,7 +30,8 @@ def solve(
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
-    from kancil.planning.env_model import gamma_for
+    from kancil.inspection.offers import gamma_for
+    from kancil.planning.solver import solve_to_scale
 
     options.protect_inputs([png], [env], env_args)
     environment = options.open_env(env, env_args)
@@ -39,7 +42,10 @@ def solve(
         check_writable(png, overwrite)
         if not grid:
             raise ValueError(f"--png draws mazes, FrozenLake and CliffWalking, but not {env}.")
-    best = planning.solve(mdp, gamma, tolerance=tolerance)
+    if tolerance is None:
+        best = solve_to_scale(mdp, gamma)
+    else:
+        best = planning.solve(mdp, gamma, tolerance=tolerance)
     if png and grid:
         _draw_grid(environment.unwrapped, *grid, best, png, overwrite)
     start_value = mdp.start_value(best.values) if mdp.start_known else None

@@ -32,9 +32,10 @@ def watch(
 ) -> None:
     """Watch agents learn, in a window (F1 lists the keys) or as a GIF."""
     from kancil import agents, viewer
+    from kancil.envs.lookup import make_copyable
 
     options.protect_inputs([gif, png], [env, load], env_args, settings)
-    environment = options.open_env(env, env_args)
+    environment = make_copyable(env, options.pairs(env_args))
     entries: list[Any] = [agents.load(load, environment)] if load else []
     if agent or not load:
         entries += (agent or "q-learning").split(",")

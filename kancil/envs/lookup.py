@@ -2,7 +2,9 @@
 
 import inspect
 import os
+from collections.abc import Callable
 from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from typing import Any
@@ -11,8 +13,10 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from kancil.checks import one_of, unknown, whole_number
-from kancil.envs.maze import BUILT_IN_MAZES, MazeError
+from kancil.envs.maze import BUILT_IN_MAZES, MazeEnv, MazeError
 from kancil.files import FilePath
+from kancil.inspection.copies import copy_env, is_shared
+from kancil.inspection.randomness import Randomness
 
 MAZE_ID = "kancil/Maze-v0"
 # `gym.make` takes these itself, for any environment.
@@ -25,11 +29,36 @@ def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
     Raises:
         ValueError: the name or an argument is unknown, or the environment refuses an argument.
     """
+    return _recipe(name, env_args)()
+
+
+def make_copyable(name: FilePath, env_args: dict[str, Any]) -> gym.Env:
+    """`make_env`, for work that needs many copies. If one cannot be had, another is made."""
+    recipe = _recipe(name, env_args)
+    env = recipe()
+    if isinstance(env.unwrapped, MazeEnv) or not is_shared(copy_env(env), env):
+        return env
+    return Remade(recipe, env.render_mode)
+
+
+class Remade(gym.Wrapper):
+    """An environment that cannot be copied, but that nobody has changed since it was made."""
+
+    def __init__(self, recipe: Callable[[], gym.Env], render_mode: str | None = None) -> None:
+        super().__init__(recipe())
+        self.unwrapped.render_mode = render_mode
+        self._recipe = recipe
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Remade, (self._recipe, self.render_mode)
+
+
+def _recipe(name: FilePath, env_args: dict[str, Any]) -> Callable[[], gym.Env]:
     if isinstance(name, str) and not _is_maze(name):
-        return _make(name, _find_spec(name), env_args)
+        return partial(_make, name, _find_spec(name), env_args)
     if "maze" in env_args:
         raise ValueError(f"{name} is a maze already, so leave out the argument 'maze'.")
-    return _make(str(name), gym.spec(MAZE_ID), {"maze": name, **env_args})
+    return partial(_make, str(name), gym.spec(MAZE_ID), {"maze": name, **env_args})
 
 
 def _is_maze(name: str) -> bool:
@@ -77,7 +106,8 @@ def _unknown_environment(name: str) -> ValueError:
 def _make(name: str, spec: EnvSpec, env_args: dict[str, Any]) -> gym.Env:
     try:
         _check_arguments(spec, env_args)
-        return gym.make(spec.id, **env_args)
+        with Randomness(0):  # a random map must be the same in `train`, `score` and every worker
+            return gym.make(spec.id if spec.id in gym.registry else spec, **env_args)
     except MazeError:
         raise  # it names its file already
     except ValueError as error:

@@ -1,69 +1,94 @@
 """Finding out what an agent would do in every state of a model."""
 
 from functools import partial
-from typing import Any
+from typing import TypeGuard
 
-import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kancil.agents import Agent
+from kancil.agents.asking import Asked, Predicts
+from kancil.agents.engine.choices import one_hot
+from kancil.agents.features.numbering import Numbering, rows_of_states
+from kancil.inspection.actions import Actions
+from kancil.inspection.contract import BatchPolicy, Observation
 from kancil.planning import MDP
-from kancil.planning.env_model import BatchPolicy, observations
 
-BATCH_BYTES = 2**26
 REPEATED_QUESTIONS = 5_000
 
 
-def greedy_action(agent: Any, observation: Any, space: gym.Space) -> Any:
-    """The agent's deterministic action, in the form that `env.step` takes."""
-    answer = agent.predict(observation, deterministic=True)
-    action = answer[0] if isinstance(answer, tuple) else answer
-    if not isinstance(space, gym.spaces.Discrete):
-        return action
-    action = np.asarray(action).item()
-    if action not in range(space.start, space.start + space.n):
-        raise ValueError(f"The agent chose the action {action!r}, which is not in {space}.")
-    return int(action)
-
-
 class HiddenRandomnessError(Exception):
-    """A `predict` gave two answers to one observation."""
+    """A `predict` does not depend on the observation alone: it is random, or has a memory."""
 
 
-def batch_policy(agent: Any, space: Any) -> BatchPolicy:
-    """The agent's greedy policy over Discrete actions. It may raise HiddenRandomnessError."""
-    if isinstance(agent, Agent):
+def tells_its_chances(agent: object) -> TypeGuard[Agent]:
+    """Whether `action_probabilities` describes `predict`. A subclass may have changed that."""
+    is_ours = isinstance(agent, Agent) and type(agent).predict is Agent.predict
+    return is_ours and "predict" not in vars(agent)
+
+
+def batch_policy(agent: Predicts, actions: Actions) -> BatchPolicy:
+    """The agent's greedy policy. It may raise HiddenRandomnessError."""
+    if tells_its_chances(agent):
         return partial(agent.action_probabilities, deterministic=True)
-    repeats_left = REPEATED_QUESTIONS
+    asked, repeats_left = Asked(agent, actions), REPEATED_QUESTIONS
 
     def ask_one_by_one(seen: np.ndarray) -> np.ndarray:
         nonlocal repeats_left
-        actions = [greedy_action(agent, observation, space) for observation in seen]
-        again = [greedy_action(agent, observation, space) for observation in seen[:repeats_left]]
-        if again != actions[: len(again)]:
+        numbers = [_ask(asked, observation, None) for observation in seen]
+        again = [_ask(asked, observation, None) for observation in seen[:repeats_left][::-1]]
+        if again[::-1] != numbers[: len(again)]:
             raise HiddenRandomnessError
         repeats_left -= len(again)
-        return np.eye(space.n)[np.array(actions) - space.start]
+        return one_hot(np.array(numbers), actions.n)
 
     return ask_one_by_one
 
 
-def tabulate(agent: Any, env: Any, mdp: MDP) -> np.ndarray | None:
+def tabulate(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray | None:
     """The agent's greedy policy as S×A probabilities; None if it is random in a way it hides."""
+    observations, has_masks = mdp.observations, mdp.has_illegal_actions
+    assert observations is not None
     policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
     acting = np.flatnonzero(~mdp.terminal)
-    if isinstance(agent, Agent):
-        size = max(1, BATCH_BYTES // (64 + 8 * int(np.prod(env.observation_space.shape))))
-        for states in np.array_split(acting, -(-len(acting) // size)):
-            seen = np.array(list(observations(env, states.tolist())))
-            policy[states] = agent.action_probabilities(seen, deterministic=True)
+    masks = mdp.legal.reshape(-1, *actions.sizes)
+    if tells_its_chances(agent):
+        for states, seen in observations.in_batches(acting):
+            policy[states] = agent.action_probabilities(
+                seen, True, masks[states] if has_masks else None
+            )
         return policy
 
-    # A stranger's `predict` shows whether it is random only by being asked more than once.
-    space, repeats = env.action_space, max(2, 1000 // mdp.n_states)
-    for state, observation in zip(acting, observations(env, acting.tolist()), strict=True):
-        actions = {greedy_action(agent, observation, space) for _ in range(repeats)}
-        if len(actions) > 1:
-            return None
-        policy[state] = np.arange(mdp.n_actions) == actions.pop() - space.start
+    # A stranger's `predict` shows chance or a memory only if it is asked again, in another order.
+    asked, rng = Asked(agent, actions), np.random.default_rng(0)
+    numbers = np.full(mdp.n_states, -1)
+    for repeat in range(max(2, REPEATED_QUESTIONS // mdp.n_states)):
+        for state in rng.permutation(acting):
+            if repeat % 2:
+                asked.begin_episode()
+            try:
+                number = _ask(asked, observations[state], masks[state] if has_masks else None)
+            except HiddenRandomnessError:
+                return None
+            if numbers[state] not in (-1, number):
+                return None
+            numbers[state] = number
+    policy[acting] = one_hot(numbers[acting], mdp.n_actions)
     return policy
+
+
+def by_state(policy: ArrayLike, mdp: MDP) -> np.ndarray:
+    """A policy array with a row for each state. One for each observation will do too."""
+    policy = np.array(policy)
+    if policy.shape[:1] == (mdp.n_states,) or mdp.observations is None:
+        return policy
+    numbering = Numbering(mdp.observations.space)
+    is_by_observation = policy.shape[:1] == (numbering.n_states,)
+    return policy[rows_of_states(numbering, mdp)] if is_by_observation else policy
+
+
+def _ask(asked: Asked, observation: Observation, mask: np.ndarray | None) -> int:
+    number = asked.number(observation, mask)
+    if asked.state is not None:
+        raise HiddenRandomnessError
+    return number

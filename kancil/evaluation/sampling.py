@@ -1,14 +1,18 @@
 """Scoring by playing episodes, for environments that have no faithful model."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
+from kancil.agents.asking import Asked, Predicts
 from kancil.agents.features.numbering import Numbering
-from kancil.evaluation.policies import greedy_action
-from kancil.planning.env_model import copy_if_possible, time_limit
+from kancil.inspection.actions import Actions
+from kancil.inspection.contract import Action, Observation
+from kancil.inspection.copies import copy_env
+from kancil.inspection.layers import time_limit
+from kancil.inspection.playing import Session
 
 # Where the environment sets no limit, an episode is cut off here; after ten of those we stop.
 DEFAULT_CAP = 10_000
@@ -23,45 +27,56 @@ class Episode(NamedTuple):
 
 
 def play_episodes(
-    agent: Any, env: gym.Env, gamma: float, episodes: int, max_steps: int | None, seed: int
+    agent: Predicts | ArrayLike,
+    env: gym.Env,
+    gamma: float,
+    episodes: int,
+    max_steps: int | None,
+    seed: int,
 ) -> list[Episode]:
     """Play on a copy of `env`, which an agent may be in the middle of learning on."""
     env_seed, policy_seed = np.random.SeedSequence(seed, spawn_key=(2**20,)).generate_state(2)
-    act = _actor(agent, env, np.random.default_rng(policy_seed))
+    if not isinstance(agent, Predicts):
+        agent = _ArrayPolicy(agent, env, np.random.default_rng(policy_seed))
     cap = max_steps or time_limit(env) or DEFAULT_CAP
-    env = copy_if_possible(env)
     played: list[Episode] = []
     cut_off = 0
-    while len(played) < episodes and (max_steps or cut_off < MOST_CUT_OFF):
-        played.append(_play(act, env, gamma, cap, seed=None if played else int(env_seed)))
-        cut_off += played[-1].cut_off
+    with Session(copy_env(env), int(env_seed)) as session:
+        asked = Asked(agent, session.actions)
+        while len(played) < episodes and (max_steps or cut_off < MOST_CUT_OFF):
+            played.append(_play(asked, session, gamma, cap))
+            cut_off += played[-1].cut_off
     return played
 
 
-def _play(act: Callable, env: gym.Env, gamma: float, cap: int, seed: int | None) -> Episode:
-    observation, _ = env.reset(seed=seed)
-    discounted = total = 0.0
+def _play(asked: Asked, session: Session, gamma: float, cap: int) -> Episode:
+    asked.begin_episode()
+    sight, discounted, total = session.reset(), 0.0, 0.0
     for step in range(cap):
-        observation, reward, terminated, truncated, _ = env.step(act(observation))
-        discounted += gamma**step * float(reward)
-        total += float(reward)
+        sight, reward, terminated, truncated = session.step(asked.action(*sight))
+        discounted += gamma**step * reward
+        total += reward
         if terminated or truncated:
-            return Episode(discounted, total, cut_off=False, terminated=bool(terminated))
+            return Episode(discounted, total, cut_off=False, terminated=terminated)
     return Episode(discounted, total, cut_off=True, terminated=False)
 
 
-def _actor(agent: Any, env: Any, rng: np.random.Generator) -> Callable[[Any], Any]:
-    if hasattr(agent, "predict"):
-        return lambda observation: greedy_action(agent, observation, env.action_space)
-    numbering, space = Numbering(env.observation_space), env.action_space
-    policy = np.asarray(agent)
-    if policy.shape == (numbering.n_states,):
-        policy = policy[:, None] == np.arange(space.n)
-    valid = policy.shape == (numbering.n_states, space.n) and (policy >= 0).all()
-    if not (valid and np.allclose(policy.sum(axis=1), 1)):
-        raise ValueError(
-            f"A policy needs, for each of {numbering.n_states} states, an action from 0 to "
-            f"{space.n - 1} or {space.n} probabilities that sum to 1."
-        )
-    chances = policy / policy.sum(axis=1, keepdims=True, dtype=float)
-    return lambda seen: int(space.start + rng.choice(space.n, p=chances[numbering.state(seen)]))
+class _ArrayPolicy:
+    """An action, or a row of probabilities, for each observation."""
+
+    def __init__(self, given: ArrayLike, env: gym.Env, rng: np.random.Generator) -> None:
+        self._numbering, self._actions = Numbering(env.observation_space), Actions(env.action_space)
+        rows, n_actions, policy = self._numbering.n_states, self._actions.n, np.asarray(given)
+        if policy.shape == (rows,):
+            policy = policy[:, None] == np.arange(n_actions)
+        valid = policy.shape == (rows, n_actions) and (policy >= 0).all()
+        if not (valid and np.allclose(policy.sum(axis=1), 1)):
+            raise ValueError(
+                f"A policy needs, for each of {rows} states, an action from 0 to {n_actions - 1} "
+                f"or {n_actions} probabilities that sum to 1."
+            )
+        self._chances, self._rng = policy / policy.sum(axis=1, keepdims=True, dtype=float), rng
+
+    def predict(self, observation: Observation, deterministic: bool) -> tuple[Action, None]:
+        chances = self._chances[self._numbering.state(observation)]
+        return self._actions.numbered(self._rng.choice(len(chances), p=chances)), None

@@ -11,17 +11,23 @@ import numpy as np
 
 from kancil import planning
 from kancil.agents import Agent
-from kancil.agents.saving import check_spaces, describe_spaces
+from kancil.agents.fit import check_fit, describe_env
 from kancil.checks import whole_number
 from kancil.envs import make_env
 from kancil.evaluation.intervals import mean_interval
-from kancil.evaluation.policies import HiddenRandomnessError, batch_policy, tabulate
+from kancil.evaluation.policies import HiddenRandomnessError, batch_policy, by_state, tabulate
 from kancil.evaluation.sampling import play_episodes
 from kancil.files import FilePath
-from kancil.planning.env_model import Judge, env_name, exact_model, gamma_for, own_judge
+from kancil.inspection.actions import Actions
+from kancil.inspection.contract import Judge
+from kancil.inspection.offers import gamma_for, own_judge
+from kancil.planning.current import CurrentModel
+from kancil.planning.solver import solve_to_scale
 
 # Backward induction over a time limit may visit this many outcomes.
 MOST_INDUCTION_WORK = 100_000_000
+ROUNDING = 1e-12  # as a share of a value
+SEEING_THE_STATE = "an agent that sees the state"
 
 
 @dataclass(frozen=True)
@@ -84,27 +90,38 @@ class Scorer:
 
     def __init__(self, env: gym.Env, gamma: float | None = None) -> None:
         self.env, self.gamma = env, gamma_for(env, gamma)
-        self.model = exact_model(env)
+        self.model = CurrentModel(env).mdp
+        self.actions = Actions(env.action_space)
         self.judge = None if self.model else own_judge(env, self.gamma)
         self.optimum = self.judge.optimum if self.judge else None
         self.references = self.judge.references if self.judge else {}
         self._latest: tuple[np.ndarray, Score] | None = None
         if self.model:
-            self.solution = planning.solve(self.model, self.gamma)
-            self.optimum = self._start_value(self.model, self.solution.policy)
-            floor = self.solution.values - 2 * self.solution.error_bound - 1e-9
-            self._is_wrong = (self.solution.q < floor[:, None]) & self.model.reachable[:, None]
+            self.solution = best = solve_to_scale(self.model, self.gamma)
+            self.optimum = bound = self._start_value(self.model, best.policy)
+            if self.model.hides_state:
+                self.optimum, self.references = None, {SEEING_THE_STATE: bound}
+            # Gains and losses that cancel leave an error in proportion to their own size.
+            self._noise = ROUNDING * -float(best.values[np.isfinite(best.values)].min(initial=0))
+            floor = (
+                best.values - 2 * best.error_bound - ROUNDING * np.abs(best.values) - self._noise
+            )
+            self._is_wrong = (best.q < floor[:, None]) & self.model.reachable[:, None]
 
     def __call__(
         self, agent: Any, *, episodes: int = 100, max_steps: int | None = None, seed: int = 0
     ) -> Score:
         episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed)
         max_steps = None if max_steps is None else whole_number("max_steps", max_steps, 1)
-        if isinstance(agent, Agent) and _outline(agent.env) != _outline(self.env):
-            check_spaces(describe_spaces(agent.env), env_name(agent.env), self.env)
+        if isinstance(agent, Agent) and agent.env is not self.env:
+            check_fit(describe_env(agent.env), self.env)
         if self.model:
             is_agent = hasattr(agent, "predict")
-            policy = tabulate(agent, self.env, self.model) if is_agent else np.array(agent)
+            policy = (
+                tabulate(agent, self.actions, self.model)
+                if is_agent
+                else by_state(agent, self.model)
+            )
             if policy is not None:
                 # Late in a run, the greedy policy seldom changes between two checkpoints.
                 if self._latest is None or not np.array_equal(policy, self._latest[0]):
@@ -132,18 +149,18 @@ class Scorer:
     def best_return(self) -> float | None:
         """The best expected undiscounted return of an episode, where it can be had quickly."""
         mdp = self.model
-        if mdp is None:
+        if mdp is None or self.optimum is None:
             return self.judge.best_return if self.judge else None
         if mdp.time_limit and mdp.time_limit * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK:
             return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
         try:
-            return mdp.start_value(planning.solve(mdp, 1.0).values)
+            return mdp.start_value(solve_to_scale(mdp, 1.0).values)
         except ValueError:  # it is unbounded
             return None
 
     def _judged(self, judge: Judge, agent: Any, episodes: int, seed: int) -> Score:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**20,)))
-        policy = batch_policy(agent, self.env.action_space)
+        policy = batch_policy(agent, self.actions)
         value, episode_return, samples = judge(policy, episodes, rng)
         gap = None if self.optimum is None else self.optimum - value
         return Score(
@@ -160,19 +177,22 @@ class Scorer:
         )
 
     def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Score:
-        assert self.optimum is not None
         value = self._start_value(mdp, policy)
-        gap = self.optimum - value
-        if -2 * self.solution.error_bound - 1e-9 <= gap <= 1e-12 * (1 + abs(self.optimum)):
-            gap = 0.0  # the difference is the planner's rounding
-        taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+        gap = wrong_states = None
+        if self.optimum is not None:
+            gap, rounding = self.optimum - value, ROUNDING * abs(self.optimum) + self._noise
+            if -2 * self.solution.error_bound - rounding <= gap <= rounding:
+                gap = 0.0  # the difference is the planner's rounding
+            taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+            wrong_states = np.flatnonzero((taken & self._is_wrong).any(axis=1))
         return Score(
             value,
             self.optimum,
             gap,
             exact=True,
             never_ends=planning.ending_probability(mdp, policy) < 1,
-            wrong_states=np.flatnonzero((taken & self._is_wrong).any(axis=1)),
+            wrong_states=wrong_states,
+            references=self.references,
             _episode_return=partial(planning.episode_return, mdp, policy),
         )
 
@@ -180,11 +200,3 @@ class Scorer:
         return mdp.start_value(
             planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
         )
-
-
-def _outline(env: gym.Env) -> tuple[Any, ...]:
-    return (
-        env.observation_space,
-        env.action_space,
-        getattr(env.unwrapped, "observation_names", None),
-    )

@@ -46,7 +46,12 @@ def learn_episodes(agent: Any, episodes: int) -> Any:
     """Learn until at least this many episodes have ended, as textbooks count. Gives the agent."""
     whole_number("episodes", episodes, 1)
     while len(agent.episodes) < episodes:
+        before = agent.steps
         agent.learn(max(4000, agent.steps // 2))  # a call costs as much as thousands of steps
+        if agent.steps == before:
+            raise ValueError(
+                f"{agent.label} stopped learning after {len(agent.episodes)} episodes."
+            )
     return agent
 
 

@@ -1,6 +1,6 @@
 """Exact answers: the sparse MDP model and dynamic programming."""
 
-from kancil.planning.env_model import NoModelError
+from kancil.inspection.model import NoModelError
 from kancil.planning.episodes import ending_probability, episode_return
 from kancil.planning.errors import NotConvergedError, UnboundedError
 from kancil.planning.evaluation import evaluate_policy

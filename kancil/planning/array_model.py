@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from kancil.planning.mdp import MDP
-from kancil.planning.outcomes import Outcomes
+from kancil.inspection.outcomes import ModelArrays, Outcomes
 
 
 def read_arrays(
     transitions: Sequence[Any] | np.ndarray, rewards: ArrayLike, start: ArrayLike | None
-) -> MDP:
+) -> ModelArrays:
     rewards = np.asarray(rewards, dtype=np.float64)
     if rewards.ndim != 2 or rewards.size == 0:
         raise ValueError(f"rewards must be a states × actions table, not of shape {rewards.shape}.")
@@ -41,4 +40,5 @@ def read_arrays(
     outcomes = Outcomes(
         table.indptr, table.indices, table.data, outcome_rewards, absorbing[table.indices]
     )
-    return MDP(outcomes, n_actions, legal=legal & ~absorbing[:, None], start=start)
+    start = None if start is None else np.asarray(start)
+    return ModelArrays(outcomes, n_actions, legal & ~absorbing[:, None], start)

@@ -1,5 +1,6 @@
 """The one model that planners, compiled learners and exact scores share."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kancil.checks import whole_number
-from kancil.planning.outcomes import Outcomes, Starts
+from kancil.inspection.layers import env_name
+from kancil.inspection.model import NoModelError, read_model
+from kancil.inspection.observations import Observations
+from kancil.inspection.outcomes import ModelArrays, Outcomes
+from kancil.inspection.probe import find_mismatch
+from kancil.planning.array_model import read_arrays
+from kancil.planning.outcomes import Starts
 
 # Wide enough for probabilities that were once float32.
 PROBABILITY_TOLERANCE = 1e-5
@@ -26,7 +33,11 @@ class MDP:
         start: the probability of starting in each state; even over the states that are not
             terminal if none was given, and then `start_known` is false.
         time_limit: the steps after which an episode is truncated, or None.
+        observations: what an agent sees in each state, for a model from an environment. None
+            if that depends on more than the state.
     """
+
+    observations: Observations | None = None
 
     def __init__(
         self,
@@ -57,9 +68,14 @@ class MDP:
         Raises:
             NoModelError: there is no table, or the environment does not behave as it says.
         """
-        from kancil.planning.env_model import read_model
-
-        return read_model(env)
+        reading = read_model(env)
+        source = reading.model
+        mdp = _wrapped(source) if isinstance(source, ModelArrays) else copy.copy(source)
+        assert isinstance(mdp, MDP)
+        mdp.time_limit, mdp.observations = reading.time_limit, reading.observations
+        if not reading.is_proven and (mismatch := find_mismatch(env.unwrapped, mdp)):
+            raise NoModelError(f"The table of {env_name(env)} does not describe it: {mismatch}.")
+        return mdp
 
     @staticmethod
     def from_arrays(
@@ -70,9 +86,29 @@ class MDP:
         A reward of -inf marks an illegal action. A state that only returns to itself, for no
         reward, is terminal.
         """
-        from kancil.planning.array_model import read_arrays
+        return _wrapped(read_arrays(transitions, rewards, start))
 
-        return read_arrays(transitions, rewards, start)
+    @property
+    def allowed(self) -> np.ndarray:
+        """S×A: `legal`, but all true in terminal states, so that every state has some action."""
+        return self.legal | self.terminal[:, None]
+
+    @property
+    def has_illegal_actions(self) -> bool:
+        return not self.allowed.all()
+
+    @property
+    def uniform_policy(self) -> np.ndarray:
+        """S×A: every legal action is equally likely."""
+        return self.allowed / self.allowed.sum(axis=1, keepdims=True)
+
+    @property
+    def hides_state(self) -> bool:
+        """Whether two states in which an agent may act look alike, legal actions included."""
+        if self.observations is None or self.observations.kinds is None:
+            return False
+        sights = np.column_stack([self.observations.kinds, self.legal])[self.reachable]
+        return len(np.unique(sights, axis=0)) < len(sights)
 
     @cached_property
     def starts(self) -> Starts:
@@ -146,3 +182,7 @@ class MDP:
         if not ((start >= 0).all() and abs(start.sum() - 1) <= PROBABILITY_TOLERANCE):
             raise ValueError("The start probabilities must be at least 0 and sum to 1.")
         return start / start.sum()
+
+
+def _wrapped(arrays: ModelArrays) -> MDP:
+    return MDP(arrays.outcomes, arrays.n_actions, legal=arrays.legal, start=arrays.start)

@@ -1,26 +1,14 @@
-"""The sparse table of what each action can lead to, and sampling from it."""
+"""Sampling from a model. Environments and compiled learners draw in the very same way."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-
-class Outcomes(NamedTuple):
-    """Every outcome of every action, in flat arrays.
-
-    Action a in state s has row `s * n_actions + a`, whose outcomes lie from `offsets[row]` up to
-    `offsets[row + 1]`. A next state may occur twice in a row, with different rewards.
-    """
-
-    offsets: np.ndarray  # int64
-    next_states: np.ndarray  # int32
-    probabilities: np.ndarray  # float64, all above zero
-    rewards: np.ndarray  # float64
-    terminated: np.ndarray  # bool: the episode ends, whatever the next state's own rows say
+from kancil.inspection.outcomes import Outcomes
 
 
 def sample_outcome(outcomes: Outcomes, row: int, rng: np.random.Generator) -> int:
-    """The index of one outcome of this row. Environments and compiled learners both call this."""
+    """The index of one outcome of this row."""
     index, last = outcomes.offsets[row], outcomes.offsets[row + 1] - 1
     if index < last:
         left = rng.random() - outcomes.probabilities[index]

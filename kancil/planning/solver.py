@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kancil.planning.errors import NotConvergedError
 from kancil.planning.mdp import MDP
 from kancil.planning.problem import Problem
 from kancil.planning.results import Solution
@@ -21,6 +22,7 @@ SHRINKAGE = 0.02
 RIVALRY = 0.35
 # The full backups in a row that may fail to halve the spread.
 MOST_SETBACKS = 4
+RELATIVE_TOLERANCE, MOST_LOOSENINGS = 1e-6, 8
 
 
 def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
@@ -46,6 +48,33 @@ def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
     else:
         values = problem.direct_values
     return problem.finish(values, iterations + 1)
+
+
+def solve_to_scale(mdp: MDP, gamma: float) -> Solution:
+    """`solve`, to six digits of the start's value, whatever the unit of the rewards.
+
+    Where float64 cannot prove that much, the bound is the best that it can prove.
+    """
+    largest_reward = float(np.abs(mdp.outcomes.rewards).max()) or 1.0
+    tolerance = RELATIVE_TOLERANCE * min(1.0, largest_reward)
+    for attempts_left in range(MOST_LOOSENINGS, -1, -1):
+        try:
+            solution = solve(mdp, gamma, tolerance=tolerance)
+            break
+        except NotConvergedError:
+            if not attempts_left:
+                raise
+            tolerance = max(100 * tolerance, 1e-12 * largest_reward)
+    size = float(np.abs(solution.values[np.isfinite(solution.values)]).max(initial=0))
+    finest = 1e-13 * (size or largest_reward)
+    while True:
+        wanted = max(RELATIVE_TOLERANCE * abs(mdp.start_value(solution.values)), finest)
+        if not solution.error_bound > 2 * wanted:
+            return solution
+        try:
+            solution = solve(mdp, gamma, tolerance=wanted)
+        except NotConvergedError:
+            finest = 100 * wanted
 
 
 def _if_proven(problem: Problem, values: np.ndarray, iterations: int) -> Solution | None:

@@ -105,8 +105,8 @@ class Viewer:
         for button in self.layout.buttons:
             if button.rect.collidepoint(pixel):
                 self._obey(button.control, button.direction)
-        for board in self.layout.boards if self.snapshot.painter else ():
-            if cell := self.snapshot.painter.cell_at(board, pixel):
+        for board in self.layout.boards:
+            if self.snapshot.painter and (cell := self.snapshot.painter.cell_at(board, pixel)):
                 self._commands.append(partial(self.lesson.place, self.view.tool, *cell))
 
     def _obey(self, control: Control, direction: int) -> None:

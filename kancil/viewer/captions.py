@@ -1,12 +1,14 @@
 """The sentences under a board, with their numbers filled in."""
 
 import math
-from typing import Any
 
-from kancil.agents import Learner, ModelBased
-from kancil.agents.engine.loop import Update
-from kancil.envs import MazeEnv
+import gymnasium as gym
+import numpy as np
+
+from kancil.agents.explanations import Explanation
 from kancil.evaluation import Score
+from kancil.inspection.actions import Actions
+from kancil.inspection.offers import action_names, state_parts
 from kancil.planning import Sweep
 
 DIRECTIONS = ("north", "east", "south", "west")
@@ -16,17 +18,15 @@ def figure(value: float) -> str:
     return f"{value + 0.0:.4g}".replace("-", "−").replace("inf", "∞")
 
 
-def describe_update(update: Update, agent: Learner) -> str:
-    env, what = agent.env, "Q" if agent.learns_q else "Preference"
+def describe_update(explanation: Explanation, env: gym.Env) -> str:
+    update, what = explanation.update, explanation.quantity
     old, alpha, target = (figure(each) for each in (update.old, update.alpha, update.target))
-    step = f"action {name_action(update.action, env)}, reward {figure(update.reward)}"
+    step = f"action {_name_action(update.action, env)}, reward {figure(update.reward)}"
     lines = [step.capitalize()]
-    if agent.estimates.by_state:
+    if explanation.has_states:
         here, there = _place(update.state, env), _place(update.next_state, env)
         lines = [f"State {here}, {step}, next state {there}"]
-    if isinstance(agent, ModelBased):
-        return f"{lines[0]}\nCounted. Its optimistic Q: {old} → {figure(update.new)}"
-    if math.isnan(update.target):
+    if math.isnan(update.target) or not explanation.has_target:
         return "\n".join([*lines, f"{what}: {old} → {figure(update.new)}"])
     sum_for_target = "the episode ended, so"
     if update.discount:
@@ -62,16 +62,17 @@ def describe_score(score: Score | None) -> str:
     return f"{'exact' if score.exact else 'estimated'} {name} {figure(amount)}"
 
 
-def name_action(action: Any, env: Any) -> str:
-    inner = env.unwrapped
-    if isinstance(inner, MazeEnv):
-        return DIRECTIONS[action]
-    return inner.action_names[action].lower() if hasattr(inner, "picture") else str(action)
+def _name_action(number: int, env: gym.Env) -> str:
+    names = action_names(env)
+    return names[number].lower() if names else str(Actions(env.action_space).numbered(number))
 
 
-def _place(state: int, env: Any) -> str:
-    inner = env.unwrapped
-    return str(divmod(int(state), inner.maze.shape[1]) if isinstance(inner, MazeEnv) else state)
+def _place(state: int, env: gym.Env) -> str:
+    sizes = tuple(state_parts(env).values())
+    is_raw = env.observation_space == env.unwrapped.observation_space
+    if len(sizes) < 2 or not is_raw or state >= math.prod(sizes):
+        return str(state)
+    return str(tuple(map(int, np.unravel_index(state, sizes))))
 
 
 def _term(value: float) -> str:

@@ -1,26 +1,26 @@
 """The agents, their environment and every change to them. It knows nothing of windows."""
 
-import copy
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent, Learner, make
-from kancil.agents.registry import agent_list
-from kancil.envs import Maze, MazeEnv, MazeError, make_env, write_maze
+from kancil.agents import Agent, Learner
+from kancil.agents.registry import agent_list, build
+from kancil.envs import Maze, MazeEnv, MazeError, write_maze
+from kancil.envs.lookup import make_copyable
 from kancil.envs.maze.cells import FLOOR, START
 from kancil.evaluation import Scorer
-from kancil.files import FilePath
-from kancil.planning.env_model import copy_if_possible, env_name
+from kancil.files import FilePath, free_name
+from kancil.inspection.copies import copy_env, is_shared
+from kancil.inspection.layers import env_name
 from kancil.viewer.player import Player
 from kancil.viewer.pupils import Pupil, enrol
-from kancil.viewer.snapshot import Curve, Snapshot
+from kancil.viewer.snapshot import Curve, Snapshot, is_painted
 
 LADDERS = {
     "epsilon": (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1),
@@ -51,12 +51,17 @@ class Lesson:
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.title = env_name(env) if isinstance(env, gym.Env) else Path(env).name
-        env = copy_if_possible(env) if isinstance(env, gym.Env) else make_env(env)
+        env = copy_env(env) if isinstance(env, gym.Env) else make_copyable(env, {})
         if "rgb_array" in env.metadata.get("render_modes", ()):
             env.unwrapped.render_mode = "rgb_array"
         self._entries, self._settings = agent_list(agents), {"seed": seed, **(settings or {})}
         if len(self._entries) > MOST_AGENTS:
             raise ValueError(f"At most {MOST_AGENTS} agents fit side by side.")
+        if len(self._entries) > 1 and is_shared(copy_env(env), env):
+            raise ValueError(
+                f"{self.title} cannot be copied, so only one agent can be watched in it. To watch "
+                "more, give the environment by name."
+            )
         trained = [entry for entry in self._entries if isinstance(entry, Agent)]
         self.scorer = Scorer(
             env, (trained[0].gamma if trained else None) if gamma is None else gamma
@@ -145,7 +150,7 @@ class Lesson:
                 self._settings[name] = value
 
     def save_maze(self) -> None:
-        path = next(p for n in count(1) if not (p := Path(f"maze-{n}.toml")).exists())
+        path = free_name(Path("maze.toml"))
         write_maze(self._editable_maze(), path)
         self.message = f"Saved the maze to {path.absolute()}"
 
@@ -175,16 +180,16 @@ class Lesson:
             if (value := self._setting(name)) is not None
         }
         inner = self.scorer.env.unwrapped
-        painter = inner.painter if isinstance(inner, MazeEnv) else None
+        painter = inner.painter if is_painted(inner) else None
         return Snapshot(
             self.title, painter, boards, greedy, online, settings, self.mode, self.message
         )
 
     def _enrol(self, entry: Any) -> Pupil:
-        env, gamma = copy.deepcopy(self.scorer.env), self.scorer.gamma
+        env, gamma = copy_env(self.scorer.env), self.scorer.gamma
         if isinstance(entry, Agent):
             return Pupil(entry.moved_to(env, gamma=gamma), self.scorer)
-        return enrol(make(entry, env, **self._settings | {"gamma": gamma}), self.scorer)
+        return enrol(build(entry, env, self._settings | {"gamma": gamma}), self.scorer)
 
     def _learners(self) -> list[Learner]:
         return [pupil.agent for pupil in self.pupils if isinstance(pupil.agent, Learner)]

@@ -18,15 +18,15 @@ class Player:
             self.walker.restart()
             self._begin()
             return
-        best, state = self.scorer.solution, self.walker.env.unwrapped.state
+        best, state = self.scorer.solution, self._state
         loss = best.values[state] - best.q[state, action]
         self.remark = "That was a best move."
-        if loss > 2 * best.error_bound + 1e-9:
+        if loss > 2 * best.error_bound + 1e-9 * abs(best.values[state]):
             self.mistakes += 1
             better = DIRECTIONS[best.policy[state]]
             self.remark = f"That cost {figure(loss)} against going {better}."
         self.walker.move(action)
-        self.route.append(self.walker.env.unwrapped.state)
+        self.route.append(self._state)
 
     def board(self) -> Board:
         walker, best = self.walker, self.scorer.best_return
@@ -43,6 +43,11 @@ class Player:
             Overlays(route=list(self.route)),
         )
 
+    @property
+    def _state(self) -> int:
+        assert self.walker.state is not None
+        return self.walker.state
+
     def _begin(self) -> None:
         self.mistakes, self.remark = 0, "Move with the arrow keys."
-        self.route = [self.walker.env.unwrapped.state]
+        self.route = [self._state]

@@ -1,22 +1,30 @@
 """An agent under observation: it advances, is scored, and says what to draw."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent, Learner, make
+from kancil.agents import Agent
+from kancil.agents.asking import Asked
+from kancil.agents.engine.choices import one_hot
+from kancil.agents.explanations import Estimates
+from kancil.agents.known_states import KnownStates
 from kancil.agents.planners import Planner
-from kancil.envs import MazeEnv
+from kancil.agents.registry import build
 from kancil.evaluation import Score, Scorer
-from kancil.evaluation.policies import batch_policy, greedy_action, tabulate
+from kancil.evaluation.policies import batch_policy, tabulate
+from kancil.inspection.contract import Action, OffersPicture
+from kancil.inspection.copies import copy_env
+from kancil.inspection.masks import by_action
+from kancil.inspection.offers import show_state, shown_state
+from kancil.inspection.playing import Sight
 from kancil.planning import MDP, Sweep
-from kancil.planning.env_model import observations
 from kancil.rendering.maze import Overlays, best_actions
 from kancil.viewer import captions
-from kancil.viewer.snapshot import Board
+from kancil.viewer.snapshot import Board, is_painted
 from kancil.viewer.walker import Walker
 
 MOST_POINTS = 300
@@ -33,7 +41,7 @@ class Pupil:
 
     def __init__(self, agent: Any, scorer: Scorer) -> None:
         self.agent, self.scorer = agent, scorer
-        self.walker = Walker(scorer.env)
+        self.walker, self._asked = Walker(scorer.env), Asked(agent, scorer.actions)
         self.score: Score | None = None
         self.history: list[tuple[int, float]] = []
         self.policy: np.ndarray | None = None  # as last scored, S×A
@@ -46,15 +54,16 @@ class Pupil:
         self.agent.learn(steps)
 
     def walk(self) -> None:
-        if self.walker.ended:
+        if self.walker.ended or self.walker.session.was_disturbed():
             self.walker.restart()
+            self._asked.begin_episode()
         else:
-            self.walker.move(self._greedy_action(self.walker.observation))
+            self.walker.move(self._greedy_action(self.walker.sight))
 
     def rescore(self) -> None:
         if self.scorer.model:
             self.policy = self._greedy_policy(self.scorer.model)
-            self.score = self.scorer(self.policy)
+            self.score = self.scorer(self.agent if self.policy is None else self.policy)
         elif self.scorer.judge:
             self.score = self.scorer(self.agent, episodes=JUDGED_EPISODES)
         else:
@@ -65,16 +74,15 @@ class Pupil:
 
     def moved_to(self, scorer: Scorer) -> "Pupil":
         """The same pupil after the maze or gamma has changed."""
-        agent = self.agent.moved_to(copy.deepcopy(scorer.env), gamma=scorer.gamma)
-        if isinstance(agent, Learner):
-            agent.restart_schedules()
+        agent = self.agent.moved_to(copy_env(scorer.env), gamma=scorer.gamma)
+        agent.restart_schedules()
         pupil = Pupil(agent, scorer)
         pupil.history = list(self.history)
         return pupil
 
     def online_returns(self) -> tuple[np.ndarray, np.ndarray]:
         """Episode returns against steps, averaged in at most MOST_POINTS groups."""
-        rows = self.agent.episodes.rows
+        rows = self.agent.episodes.since(0)
         rows = rows[:: len(rows) // (100 * MOST_POINTS) + 1]
         size = len(rows) // MOST_POINTS + 1
         groups = rows[len(rows) % size :].reshape(-1, size, 3)
@@ -85,7 +93,7 @@ class Pupil:
         verdict, overlays = captions.describe_score(self.score), self._overlays()
         if walking:
             walker = self.walker
-            frame = self._frame(walker.env, walker.env.render)
+            frame = self._frame(walker.env, walker.session.render)
             caption, state, heading = walker.describe(), walker.state, walker.heading
         else:
             caption, state, heading, frame = self._scene()
@@ -93,66 +101,52 @@ class Pupil:
 
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         """The caption, and where the agent stands, while it learns."""
-        agent, inner = self.agent, self.agent.env.unwrapped
-        update = getattr(agent, "last_update", None)
-        if self.count == 0 or (update is None and isinstance(agent, Learner)):
-            frame = self._frame(self.walker.env, self.walker.env.render)
-            return "No step yet.", self.walker.state, 1, frame
-        if update is None:
-            caption = f"Episodes finished: {len(agent.episodes):,}"
-            return caption, getattr(inner, "state", None), 1, self._frame(agent.env, agent.render)
-        caption = captions.describe_update(update, agent)
-        if not agent.compiled:
-            return (
-                caption,
-                getattr(inner, "state", None),
-                update.action,
-                self._frame(agent.env, agent.render),
-            )
-        # The compiled loop never moves the environment, so pose it as Gymnasium's grids allow.
-        inner.s, inner.lastaction = update.next_state, update.action
-        return caption, update.next_state, update.action, self._frame(inner, inner.render)
+        agent, walker, explanation = self.agent, self.walker, self.agent.explain()
+        if self.count == 0:
+            return "No step yet.", walker.state, 1, self._frame(walker.env, walker.session.render)
+        if explanation is None:
+            caption, heading = f"Episodes finished: {len(agent.episodes):,}", 1
+        else:
+            caption = captions.describe_update(explanation, agent.env)
+            heading = explanation.update.action
+            if explanation.position is not None:  # the compiled loop never moves the environment
+                show_state(agent.env, explanation.position, heading)
+                frame = self._frame(agent.env, agent.env.unwrapped.render)
+                return caption, explanation.position, heading, frame
+        return caption, shown_state(agent.env), heading, self._frame(agent.env, agent.render)
 
-    def _frame(self, env: Any, render: Any) -> np.ndarray | None:
+    def _frame(self, env: gym.Env, render: Callable[[], Any]) -> np.ndarray | None:
         inner = env.unwrapped
-        if self.scorer.judge and hasattr(inner, "picture"):
-            return inner.picture(batch_policy(self.agent, env.action_space), self.has_tall_board)
-        is_drawn_by_us = isinstance(inner, MazeEnv)
-        return render() if env.render_mode == "rgb_array" and not is_drawn_by_us else None
+        if self.scorer.judge and isinstance(inner, OffersPicture):
+            return inner.picture(batch_policy(self.agent, self.scorer.actions), self.has_tall_board)
+        return render() if env.render_mode == "rgb_array" and not is_painted(inner) else None
 
-    def _greedy_action(self, observation: Any) -> Any:
-        return greedy_action(self.agent, observation, self.agent.env.action_space)
+    def _greedy_action(self, sight: Sight) -> Action:
+        return self._asked.action(*sight)
 
     def _greedy_policy(self, mdp: MDP) -> np.ndarray | None:
-        return tabulate(self.agent, self.scorer.env, mdp)
+        return tabulate(self.agent, self.scorer.actions, mdp)
 
-    def _q(self) -> np.ndarray | None:
-        if isinstance(self.agent, Learner) and not self.agent.estimates.by_state:
-            return None
-        mdp, agent = self.scorer.model, self.agent
-        if hasattr(agent, "q"):
-            return agent.q.copy()
-        if mdp and hasattr(agent, "action_values"):
-            return agent.action_values(np.array(list(observations(agent.env, range(mdp.n_states)))))
-        return None
+    def _estimates(self) -> Estimates | None:
+        return self.agent.estimates(self.scorer.model)
 
-    def _values_and_arrows(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(getattr(self.agent, "state_values", q.max(axis=1))), best_actions(q)
+    def _arrows(self, q: np.ndarray) -> np.ndarray:
+        return best_actions(q)
 
     def _overlays(self) -> Overlays:
-        mdp, q = self.scorer.model, self._q()
-        values, arrows = (None, None) if q is None else self._values_and_arrows(q)
+        mdp = self.scorer.model
+        q, values, visits = self._estimates() or (None, None, None)
         if mdp is None or self.score is None or self.policy is None:
             # Without a model, the agent's states need not be a maze's cells.
-            return Overlays(values=None if self.walker.state is not None else values)
+            return Overlays(values=None if is_painted(self.walker.env.unwrapped) else values)
         wrong = np.zeros(mdp.n_states, dtype=bool)
-        wrong[self.score.wrong_states] = True
-        visits = getattr(self.agent, "visits", None)
+        if self.score.wrong_states is not None:
+            wrong[self.score.wrong_states] = True
         return Overlays(
             values=None if values is None else np.where(mdp.terminal, np.nan, values),
             q=q,
-            arrows=self.policy > 0 if arrows is None else arrows,
-            visits=None if visits is None or q is None else visits.sum(axis=1),
+            arrows=self.policy > 0 if q is None else self._arrows(q),
+            visits=visits,
             wrong=wrong,
             route=list(islice(_likeliest_route(mdp, self.policy), LONGEST_ROUTE)),
         )
@@ -168,7 +162,7 @@ class PlanningPupil(Pupil):
         self._sweeps = agent.sweeps()
         self._count = self._changed_actions = 0
         self.sweep: Sweep | None = None
-        self._arrows = agent.model.legal
+        self._best, self._known_states = agent.mdp.legal, KnownStates(agent.mdp)
 
     @property
     def count(self) -> int:
@@ -179,35 +173,38 @@ class PlanningPupil(Pupil):
             self.sweep, self._count = sweep, self._count + 1
             # Arrows change only at an improvement: keeping the two phases apart is the lesson.
             if sweep.phase == "improvement":
-                before, self._arrows = self._arrows, best_actions(sweep.q) & self.agent.model.legal
-                self._changed_actions = int((before != self._arrows).any(axis=1).sum())
+                before, self._best = self._best, best_actions(sweep.q) & self.agent.mdp.legal
+                self._changed_actions = int((before != self._best).any(axis=1).sum())
             self.finished = bool(np.isfinite(sweep.error_bound))
 
     def moved_to(self, scorer: Scorer) -> Pupil:
         settings = self.agent.settings | {"gamma": scorer.gamma}
-        return enrol(make(type(self.agent), scorer.env, **settings), scorer)
+        return enrol(build(type(self.agent), scorer.env, settings), scorer)
 
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         walker = self.walker
         caption = captions.describe_sweep(self.sweep, self._changed_actions)
-        return caption, walker.state, walker.heading, self._frame(walker.env, walker.env.render)
+        return caption, walker.state, walker.heading, self._frame(walker.env, walker.session.render)
 
-    def _greedy_action(self, observation: Any) -> Any:
-        state = self.agent.numbering.state(observation)
-        return int(self._greedy_policy(self.agent.model)[state].argmax()) + self.agent.first_action
+    def _greedy_action(self, sight: Sight) -> Action:
+        actions = self.scorer.actions
+        legal = None if sight.mask is None else by_action(actions, sight.mask)[None]
+        (state,) = self._known_states.states(sight.observation, legal)
+        return actions.numbered(self._greedy_policy(self.agent.mdp)[state].argmax())
 
     def _greedy_policy(self, mdp: MDP) -> np.ndarray:
         if self.sweep is None:
-            allowed = mdp.legal | mdp.terminal[:, None]
-            return allowed / allowed.sum(axis=1, keepdims=True)
+            return mdp.uniform_policy
         policy = self.sweep.policy
-        return policy if policy.ndim == 2 else 1.0 * (policy[:, None] == np.arange(mdp.n_actions))
+        return policy if policy.ndim == 2 else one_hot(policy, mdp.n_actions)
 
-    def _q(self) -> np.ndarray:
-        return np.zeros(self.agent.model.legal.shape) if self.sweep is None else self.sweep.q
+    def _estimates(self) -> Estimates:
+        if self.sweep is None:
+            return Estimates(np.zeros(self._best.shape), np.zeros(len(self._best)))
+        return Estimates(self.sweep.q, self.sweep.values)
 
-    def _values_and_arrows(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return q[:, 0] if self.sweep is None else self.sweep.values, self._arrows
+    def _arrows(self, q: np.ndarray) -> np.ndarray:
+        return self._best
 
 
 def enrol(agent: Agent, scorer: Scorer) -> Pupil:

@@ -1,13 +1,25 @@
 """All that one frame shows. A lesson makes it; the screen only reads it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
-from kancil.rendering.maze import Overlays
+from kancil.rendering.maze import MazePainter, Overlays
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+class Painted(Protocol):
+    """An environment that the viewer can draw overlays on."""
+
+    @property
+    def painter(self) -> MazePainter: ...
+
+
+def is_painted(env: object) -> TypeGuard[Painted]:
+    """Unlike `isinstance`, this does not make the painter."""
+    return hasattr(type(env), "painter")
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,7 @@ class Curve:
 @dataclass(frozen=True)
 class Snapshot:
     title: str
-    painter: Any  # None unless the environment is a maze
+    painter: MazePainter | None
     boards: list[Board]
     greedy: Curve | None
     online: Curve

@@ -1,35 +1,39 @@
 """Episodes that are played for show, apart from any learning."""
 
-import copy
-from typing import Any
+import gymnasium as gym
 
-from kancil.envs import MazeEnv
+from kancil.inspection.contract import Action
+from kancil.inspection.copies import copy_env
+from kancil.inspection.offers import shown_state
+from kancil.inspection.playing import Session
 from kancil.viewer.captions import figure
 
 
 class Walker:
     """Plays in a copy of an environment. After an ending, it rests there for one move."""
 
-    def __init__(self, env: Any, seed: int = 0) -> None:
-        self.env = copy.deepcopy(env)
+    def __init__(self, env: gym.Env, seed: int = 0) -> None:
+        self.env = copy_env(env)
+        self.session = Session(self.env, seed)
         self.last_return: float | None = None
-        self.restart(seed)
+        self.restart()
 
-    def restart(self, seed: int | None = None) -> None:
-        self.observation, _ = self.env.reset(seed=seed)
+    def restart(self) -> None:
+        with self.session:
+            self.sight = self.session.reset()
         self.steps, self.total, self.ended, self.heading = 0, 0.0, False, 1
 
     @property
     def state(self) -> int | None:
-        inner = self.env.unwrapped
-        return inner.state if isinstance(inner, MazeEnv) else None
+        return shown_state(self.env)
 
-    def move(self, action: Any) -> None:
-        self.observation, reward, terminated, truncated, _ = self.env.step(action)
+    def move(self, action: Action) -> None:
+        with self.session:
+            self.sight, reward, terminated, truncated = self.session.step(action)
         self.steps += 1
-        self.total += float(reward)
+        self.total += reward
         self.ended = terminated or truncated
-        self.heading = self.heading if self.state is None else action
+        self.heading = action if isinstance(action, int) else self.heading
         if self.ended:
             self.last_return = self.total
 

@@ -104,7 +104,7 @@ def test_version_1_files_with_features_open(sample):
 @pytest.mark.parametrize("features", [Signs(), FunctionTransformer(print)])
 def test_a_file_that_needs_foreign_code_is_refused(features, tmp_path):
     agent = make("q-learning", Quiz(), features=Signs(), seed=0)
-    agent.features = features
+    vars(agent)["features"] = features
     agent.save(tmp_path / "agent")
     with pytest.raises(ValueError, match="trusted="):
         kancil.load(tmp_path / "agent", Quiz())
@@ -133,8 +133,8 @@ def test_linear_rules_agree_in_both_loops_and_resume(name, tmp_path):
     fast.learn(1501).save(tmp_path / "half")
     fast = kancil.load(tmp_path / "half", env).learn(1499)
     assert fast.compiled and not slow.learn(3000).compiled
-    assert np.array_equal(fast.estimates.linear.weights, slow.estimates.linear.weights)
-    assert fast.estimates.linear.weights.any()
+    assert np.array_equal(fast.state_dict()["weights"], slow.state_dict()["weights"])
+    assert fast.state_dict()["weights"].any()
 
 
 @pytest.mark.parametrize("name", ["q-learning", "sarsa"])
@@ -185,7 +185,7 @@ def test_the_wrapper_gives_the_same_features(features):
     [
         (gym.make("Pendulum-v1"), None, "ppo"),
         (Quiz(spaces.Box(0, 255, (64, 64, 3), np.uint8)), None, "dqn"),
-        (Quiz(spaces.Text(5)), None, "Wrap the environment"),
+        (Quiz(spaces.Sequence(LINE)), None, "Wrap the environment"),
         (Quiz(), "tile", "Did you mean 'tiles'"),
         (Quiz(), LogisticRegression(), "cannot make features"),
         (Quiz(), 7, "not a scikit-learn estimator"),

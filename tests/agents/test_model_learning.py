@@ -16,9 +16,9 @@ def test_dyna_q_by_hand():
     stay = {0: [(1.0, 0, 0.0, False)]}
     memory = DynaQ(TableEnv({0: stay, 1: stay}), gamma=0.9, planning_steps=1).memory
     q = np.array([[0.0], [5.0]])
-    assert DynaQ.rule(q, Step(0, 0, 1.0, 1, 0, 0.9, 0.5, memory=memory)) == 5.5
+    assert DynaQ.rule(q, Step(0, 0, 1.0, 1, 0, 0.9, 0.5, memory=memory, next_row=1)) == 5.5
     assert q[0, 0] == pytest.approx(4.125)
-    DynaQ.rule(q, Step(0, 0, 0.0, 1, 0, 0.0, 0.5, ended=True, memory=memory))
+    DynaQ.rule(q, Step(0, 0, 0.0, 1, 0, 0.0, 0.5, ended=True, memory=memory, next_row=1))
     assert q[0, 0] == pytest.approx(2.40625)
 
 
@@ -27,8 +27,10 @@ def test_model_based_by_hand():
     stay = {0: [(1.0, 0, 0.0, False)]}
     memory = ModelBased(TableEnv({0: stay, 1: stay}), gamma=0.5, optimism=1 / math.log(3)).memory
     memory.values[1], memory.prize[0], q = 4, 11, np.zeros((2, 1))
-    ModelBased.rule(q, Step(0, 0, 1.0, 1, 0, 0.5, 1.0, memory=memory))
-    target = ModelBased.rule(q, Step(0, 0, 1.0, 1, 0, 0.0, 1.0, ended=True, memory=memory))
+    ModelBased.rule(q, Step(0, 0, 1.0, 1, 0, 0.5, 1.0, memory=memory, next_row=1))
+    target = ModelBased.rule(
+        q, Step(0, 0, 1.0, 1, 0, 0.0, 1.0, ended=True, memory=memory, next_row=1)
+    )
     assert memory.values[0] == pytest.approx(3)
     assert target == q[0, 0] == pytest.approx(3 + 1 + 1)
 

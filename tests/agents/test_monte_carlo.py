@@ -20,7 +20,7 @@ def test_monte_carlo_by_hand(last_discount, returns):
 def test_reinforce_by_hand():
     # δ = 5 - 1, whose typical size becomes sqrt(16 / 4), so θ moves by 0.6 × 0.25 × 2 × ±0.5.
     q = np.array([[0.0, 0.0, -np.inf]])
-    memory = Baseline(0.6, np.array([[1.0]]), np.zeros(1), new_episode(5))
+    memory = Baseline(0.6, np.array([[1.0]]), np.zeros(1), new_episode(5), np.ones((5, 3), bool))
     step = Step(0, 1, 5.0, 0, 0, 0.0, 0.25, ended=True, exploration=1.0, memory=memory)
     assert Reinforce.rule(q, step) == 5
     assert memory.values[0, 0] == 2

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import kancil
-from kancil.agents import Learner, QLearning, make
+from kancil.agents import Learner, QLearning, SarsaLambda, make
 from kancil.viewer import Lesson
 
 BONUS = 1.0
@@ -82,5 +82,11 @@ def test_a_changed_rule_does_not_inherit_the_linear_one():
             q[step.state, step.action] = 5.0
 
     assert Changed(gym.make("CartPole-v1")).learn(10).q.max() == 5
+    agent = Changed(gym.make("CartPole-v1"), features="tiles", seed=0).learn(1)
+    assert agent.state_dict()["weights"].sum() == pytest.approx(5)
+
+    class Traced(SarsaLambda):
+        rule = staticmethod(Changed.rule)
+
     with pytest.raises(ValueError, match="keeps a table"):
-        Changed(gym.make("CartPole-v1"), features="tiles")
+        Traced(gym.make("CartPole-v1"), features="tiles")

@@ -53,6 +53,6 @@ def test_double_q_learning_by_hand(toss, target, first, second):
     q1, q2 = np.array([[4.0, 0.0], [6.0, 2.0]]), np.array([[0.0, 0.0], [1.0, 8.0]])
     q, offset = (q1 + q2) / 2, (q1 - q2) / 2
     memory = TwoTables(offset, SimpleNamespace(random=lambda: toss))
-    step = Step(0, 0, 1.0, 1, 0, 0.9, 0.5, memory=memory)
+    step = Step(0, 0, 1.0, 1, 0, 0.9, 0.5, memory=memory, next_row=1)
     assert DoubleQLearning.rule(q, step) == pytest.approx(target)
     assert ((q + offset)[0, 0], (q - offset)[0, 0]) == pytest.approx((first, second))

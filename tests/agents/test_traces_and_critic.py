@@ -4,6 +4,7 @@ import pytest
 
 import kancil
 from kancil.agents import ActorCritic, Sarsa, SarsaLambda, Step, Tiles, make
+from kancil.agents.features import make_features
 from kancil.agents.rules.actor_critic import Critic
 from tests.toys import TableEnv
 
@@ -27,17 +28,17 @@ def test_lambda_zero_is_sarsa(features):
 def test_true_online_traces_match_the_online_lambda_return():
     """With λ = 1 and the reward only at the end, that is Monte Carlo in the order of the visits."""
     agent = SarsaLambda(TableEnv(CHAIN), gamma=1, lam=1, alpha=0.4, features=Tiles(3, 1))
-    x = agent.estimates.linear
-    weights = np.zeros(len(x.weights))
+    tiles = make_features(Tiles(3, 1), agent.env, None, np.random.default_rng(0))
+    active, weights = tiles.encode(np.arange(3))[0], np.zeros(tiles.n_features)
     for state in [0, 1, 2] * 2:
-        weights[x.indices[state]] += 0.4 / 3 * (1 - weights[x.indices[state]].sum())
-    assert len(set(x.indices[0]) & set(x.indices[1])) > 0
-    assert agent.learn(6).estimates.linear.weights[:, 0] == pytest.approx(weights)
+        weights[active[state]] += 0.4 / 3 * (1 - weights[active[state]].sum())
+    assert len(set(active[0]) & set(active[1])) > 0
+    assert agent.learn(6).state_dict()["weights"][:, 0] == pytest.approx(weights)
 
 
 def test_one_actor_critic_update_by_hand():
     preferences, values = np.log([[1.0, 3.0], [1.0, 1.0]]), np.array([[1.0], [2.0]])
-    step = Step(0, 0, 1.0, 1, 0, 0.5, 0.5, exploration=1.0, memory=Critic(0.4, values))
+    step = Step(0, 0, 1.0, 1, 0, 0.5, 0.5, exploration=1.0, memory=Critic(0.4, values), next_row=1)
     assert ActorCritic.rule(preferences, step) == 2
     assert values[0, 0] == 1.5
     assert preferences[0] == pytest.approx([0.2 * 0.75, np.log(3) - 0.2 * 0.75])

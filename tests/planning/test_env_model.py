@@ -4,7 +4,7 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from kancil.planning import MDP, NoModelError, solve
-from kancil.planning.env_model import exact_model
+from kancil.planning.current import CurrentModel
 from tests.toys import Opaque, TableEnv
 
 COIN = {0: {0: [(0.5, 0, 1.0, False), (0.5, 0, 3.0, True)]}}
@@ -95,4 +95,4 @@ def test_an_unknown_start_allows_planning_but_not_exact_scores():
             return 0, float(self.position), True, False, {}
 
     assert solve(MDP.from_env(Anywhere()), 0.9).values == pytest.approx([0, 1])
-    assert exact_model(Anywhere()) is None
+    assert CurrentModel(Anywhere()).mdp is None

@@ -1,19 +1,28 @@
 """What all bandit agents share: the warm start, and pacing under a quota."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kancil.agents.bandits.contexts import Contexts
+from kancil.agents.engine.choices import greedy_probabilities, masked
+from kancil.agents.saving import State
 from kancil.agents.stepping import SteppingAgent, Transition
+from kancil.inspection.contract import Batch, Observation, OffersPastDecisions
 
 AWARD = 1
 # Pacing while learning looks at this many of the pool, and again after this many steps.
 PACING_SAMPLE, PACING_PERIOD = 400, 25
 
 
-class BanditAgent(SteppingAgent, abstract=True):
+class Case(NamedTuple):
+    numbers: np.ndarray
+    context: np.ndarray
+    legal: np.ndarray | None
+
+
+class BanditAgent(SteppingAgent[Case], abstract=True):
     """Takes the action with the highest score. A subclass scores contexts and learns from rewards.
 
     Settings:
@@ -24,6 +33,7 @@ class BanditAgent(SteppingAgent, abstract=True):
     history: Any = None
 
     file_settings = ("history",)
+    fixed_settings = (*SteppingAgent.fixed_settings, "history")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,19 +48,22 @@ class BanditAgent(SteppingAgent, abstract=True):
             for context, action, reward in zip(*self._past_decisions(), strict=True):
                 self._hear(context, int(action), float(reward))
 
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
         rows, rng = self.contexts.rows(observation), None if deterministic else self._predict_rng
         scores = self._all_scores(self.contexts.of(rows), rng)
         if self.contexts.has_quota:
             gains = self._sorted_gains(self.contexts.pool, rng)
             scores[:, AWARD] -= _price(gains, rows[:, -2], rows[:, -1])
-        return 1.0 * (scores.argmax(axis=1)[:, None] == np.arange(self.n_actions))
+        return greedy_probabilities(masked(scores, legal))
 
     def saved_settings(self) -> dict[str, Any]:
         return self.settings | {"history": None}  # it has been learned, and may be private
 
-    def moved_to(self, env: Any, **changes: Any) -> Any:
-        return super().moved_to(env, **changes | {"history": None})
+    @classmethod
+    def restored(cls, env: Any, settings: dict[str, Any], saved: State) -> Any:
+        return super().restored(env, settings | {"history": None}, saved)
 
     def state_dict(self) -> dict[str, Any]:
         tallies = {"rewards": dict(vars(self._rewards)), "counts": list(self._counts)}
@@ -77,12 +90,12 @@ class BanditAgent(SteppingAgent, abstract=True):
             scores[:, action] = reward
         return scores
 
-    def _perceive(self, observation: Any, mask: Any) -> tuple[np.ndarray, np.ndarray, Any]:
-        row = self.contexts.read(observation)
-        return row, self.contexts.of(row), mask
+    def _perceive(self, observation: Observation, mask: np.ndarray | None) -> Case:
+        row = self.contexts.read(observation).copy()
+        return Case(row, self.contexts.of(row), self._legal_now(mask))
 
-    def _choose(self, row: tuple[np.ndarray, np.ndarray, Any]) -> int:
-        numbers, context, mask = row
+    def _choose(self, seen: Case) -> int:
+        numbers, context, legal = seen
         scores = self._all_scores(context[None], self._rng)[0]
         if self.contexts.has_quota:
             if self.steps % PACING_PERIOD == 0:
@@ -94,12 +107,10 @@ class BanditAgent(SteppingAgent, abstract=True):
         for action in self._learned_actions:
             if self._counts[action] ** 2 < self.steps:
                 scores[action] = np.inf
-        if mask is not None:
-            scores[np.asarray(mask) == 0] = -np.inf
-        return int(scores.argmax())
+        return int(masked(scores, legal).argmax())
 
-    def _observe(self, transition: Transition) -> None:
-        self._hear(transition.row[1], transition.action, transition.reward)
+    def _observe(self, transition: Transition[Case]) -> None:
+        self._hear(transition.seen.context, transition.action, transition.reward)
 
     def _hear(self, context: np.ndarray, action: int, reward: float) -> None:
         if action not in self.contexts.fixed_rewards:
@@ -111,15 +122,21 @@ class BanditAgent(SteppingAgent, abstract=True):
         scores = self._all_scores(pool, rng)
         return np.sort(scores[:, AWARD] - scores[:, 0])
 
+    def _numbers_of(self, actions: np.ndarray) -> np.ndarray:
+        try:
+            return self._actions.numbers_of(actions)
+        except ValueError:
+            return np.full(len(actions), -1)
+
     def _past_decisions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         past = self.history
         if not isinstance(past, tuple | list):
-            reader = getattr(self.env.unwrapped, "past_decisions", None)
-            if reader is None:
+            inner = self.env.unwrapped
+            if not isinstance(inner, OffersPastDecisions):
                 raise ValueError("Here history must be three arrays: (contexts, actions, rewards).")
-            past = reader(os.fspath(past) if isinstance(past, os.PathLike) else past)
+            past = inner.past_decisions(os.fspath(past) if isinstance(past, os.PathLike) else past)
         contexts, actions, rewards = (np.asarray(part, float) for part in past)
-        actions = actions - self.first_action
+        actions = self._numbers_of(actions)
         fits = contexts.shape == (len(actions), self.contexts.width) and len(rewards) == len(
             actions
         )

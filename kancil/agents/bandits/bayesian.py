@@ -35,6 +35,7 @@ class BayesianBandit(BanditAgent, abstract=True):
 
     samples: ClassVar[bool] = False  # Thompson sampling, or else an upper confidence bound
     is_logistic = False
+    fixed_settings = (*BanditAgent.fixed_settings, "knots")
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {name: getattr(self.beliefs, name) for name in LEARNED}
@@ -44,8 +45,11 @@ class BayesianBandit(BanditAgent, abstract=True):
         for name in LEARNED:
             restore(getattr(self.beliefs, name), saved[name])
 
-    def _begin(self) -> None:
+    def _check_settings(self) -> None:
+        super()._check_settings()
         self.boldness = number("boldness", self.boldness, 0)
+
+    def _begin(self) -> None:
         pool = self.contexts.pool
         is_category = ((pool == 0) | (pool == 1)).all(axis=0)
         spread = pool.std(axis=0)

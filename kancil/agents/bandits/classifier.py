@@ -27,6 +27,9 @@ class Explore(BanditAgent):
     model: Any = "naive-bayes"
     curiosity: float = 1.0
 
+    is_made_of_a_component = True
+    fixed_settings = (*BanditAgent.fixed_settings, "model")
+
     def state_dict(self) -> dict[str, Any]:
         cases = {f"cases.{action}": np.array(rows) for action, rows in enumerate(self._cases)}
         fitted = {"classifiers": self.classifiers, "fitted_at": self._fitted_at}
@@ -39,8 +42,11 @@ class Explore(BanditAgent):
         for action, rows in enumerate(self._cases):
             rows.extend(saved[f"cases.{action}"])
 
-    def _begin(self) -> None:
+    def _check_settings(self) -> None:
+        super()._check_settings()
         self.curiosity = number("curiosity", self.curiosity, 0)
+
+    def _begin(self) -> None:
         self._template = estimator_for(self.model, "policy", self._rng, tuned=False)
         if self._template.__sklearn_tags__().estimator_type != "classifier":
             raise ValueError(f"{self.name} needs a classifier, and {self.model!r} is not one.")

@@ -7,30 +7,21 @@ import numpy as np
 from gymnasium import spaces
 
 from kancil.agents.features.warm_up import warm_up
-from kancil.agents.spaces import as_rows, bounds, leaves, row_reader
-from kancil.planning.env_model import layers
+from kancil.inspection.offers import bandit_rules
+from kancil.inspection.spaces import bounds, finite_rows, leaves, row_reader
 
 MOST_COLUMNS = 2_000
-OFFERS = ("pool", "quota", "fixed_rewards", "reward_range")
-RESHAPERS = (gym.ActionWrapper, gym.ObservationWrapper, gym.RewardWrapper)
 QUOTA_COLUMNS = 2  # awards left and applicants left, at the end of the observation
 
 
 class Contexts:
-    """Reads observations as contexts, with a column for each value of a Discrete part.
+    """Reads observations as contexts, with a column for each value of a Discrete part."""
 
-    An environment may offer a `pool` of contexts, a `quota`, `fixed_rewards` for actions whose
-    reward is a rule of the game, and a `reward_range`.
-    """
-
-    def __init__(self, env: Any, rng: np.random.Generator) -> None:
-        self.space, inner = env.observation_space, env.unwrapped
-        # A wrapper may have changed what the environment says of itself.
-        is_changed = any(isinstance(layer, RESHAPERS) for layer in layers(env))
-        offered = {} if is_changed else {name: getattr(inner, name, None) for name in OFFERS}
-        self.has_quota = offered.get("quota") is not None
-        self.fixed_rewards: dict[int, float] = dict(offered.get("fixed_rewards") or {})
-        stated = offered.get("reward_range")
+    def __init__(self, env: gym.Env, rng: np.random.Generator) -> None:
+        self.space, rules = env.observation_space, bandit_rules(env)
+        self.has_quota = rules.quota is not None
+        self.fixed_rewards: dict[int, float] = dict(rules.fixed_rewards or {})
+        stated = rules.reward_range
         self.reward_range = stated if stated is not None and np.isfinite(stated).all() else None
 
         low, high, _ = bounds(self.space)
@@ -48,11 +39,11 @@ class Contexts:
         first = np.searchsorted(self._sources, self._sources)
         self._codes = low[self._sources] + np.arange(len(first)) - first
         self.width, self.read = len(self._sources), row_reader(self.space)
-        pool = offered.get("pool")
+        pool = rules.pool
         self.pool = self.of(warm_up(env, rng)) if pool is None else np.asarray(pool, float)
 
     def rows(self, observation: Any) -> np.ndarray:
-        return as_rows(self.space, observation)
+        return finite_rows(self.space, observation)
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """The contexts in one row of observation, or in many."""

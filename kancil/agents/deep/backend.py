@@ -11,9 +11,12 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.logger import Logger
 
-from kancil.agents.deep.extractors import Columns, SmallCNN, is_image
+from kancil.agents.deep.extractors import Columns, SmallCNN
+from kancil.agents.deep.policies import ActorAndCritic, QNetworks
+from kancil.agents.flat_actions import FlatActions
 from kancil.agents.saving import restore
-from kancil.agents.spaces import bounds
+from kancil.checks import one_of
+from kancil.inspection.spaces import bounds, is_image
 
 _GLOBAL_STATE = threading.RLock()
 
@@ -44,27 +47,60 @@ def drawing_from(rng: np.random.Generator) -> Iterator[None]:
 
 
 def build_model(
-    algorithm: str, observations: gym.Space, actions: gym.Space, arguments: dict[str, Any]
+    algorithm: str, observations: gym.Space, actions: FlatActions, arguments: dict[str, Any]
 ) -> Any:
     # The model needs only spaces, because the agent steps the real environment for it.
     stand_in: gym.Env = gym.Env()
     shape, sees_images = bounds(observations)[0].shape, is_image(observations)
-    stand_in.action_space = actions
+    stand_in.action_space = actions.flat
     stand_in.observation_space = (
         gym.spaces.Box(0, 255, shape, np.uint8)
         if sees_images
         else gym.spaces.Box(-np.inf, np.inf, shape)
     )
-    policy = {
-        "features_extractor_class": SmallCNN if sees_images else Columns,
-        "features_extractor_kwargs": {"space": observations},
-        "optimizer_class": torch.optim.Adam,
-        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-    }
-    arguments = arguments | {"policy_kwargs": policy | arguments["policy_kwargs"]}
-    model = getattr(stable_baselines3, algorithm)("MlpPolicy", stand_in, device="cpu", **arguments)
+    policy = arguments["policy_kwargs"] | {"real": (observations, actions)}
+    for key, package in (("activation_fn", torch.nn), ("optimizer_class", torch.optim)):
+        if isinstance(policy.get(key), str):  # as the command line gives it
+            names = [name for name, each in vars(package).items() if isinstance(each, type)]
+            policy[key] = getattr(package, one_of(key, policy[key], names))
+    if policy.setdefault("optimizer_class", torch.optim.Adam) is torch.optim.Adam:
+        policy.setdefault("optimizer_kwargs", {"eps": 1e-5, "fused": True})
+    if "features_extractor_class" not in policy:
+        policy["features_extractor_class"] = SmallCNN if sees_images else Columns
+        given = policy.get("features_extractor_kwargs", {})
+        policy["features_extractor_kwargs"] = given | {"space": observations}
+    model = getattr(stable_baselines3, algorithm)(
+        QNetworks if algorithm == "DQN" else ActorAndCritic,
+        stand_in,
+        device="cpu",
+        **arguments | {"policy_kwargs": policy},
+    )
     model.set_logger(Logger(folder=None, output_formats=[]))
     return model
+
+
+def widened(rows: np.ndarray, width: int) -> np.ndarray:
+    """Rows with room for a mask, which forbids nothing."""
+    missing = width - rows.shape[-1]
+    return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, missing)]) if missing else rows
+
+
+def make_room(buffer: Any, width: int) -> None:
+    """Let a buffer hold rows with masks, once the environment has given one."""
+    if width > buffer.obs_shape[0]:
+        buffer.obs_shape = (width,)
+        for name in {"observations", "next_observations"} & set(vars(buffer)):
+            setattr(buffer, name, widened(getattr(buffer, name), width))
+
+
+def carry_over_replay(old: Any, new: Any) -> None:
+    """Fill a new replay buffer with the latest steps of the old one."""
+    count = min(old.size(), new.buffer_size)
+    latest = (old.pos - count + np.arange(count)) % old.buffer_size
+    make_room(new, old.obs_shape[0])
+    for name in ("observations", "next_observations", "actions", "rewards", "dones", "timeouts"):
+        getattr(new, name)[:count] = getattr(old, name)[latest]
+    new.pos, new.full = count % new.buffer_size, count == new.buffer_size
 
 
 def set_background(policy: Any, rows: np.ndarray) -> None:
@@ -78,7 +114,11 @@ def read_arrays(policy: Any) -> dict[str, np.ndarray]:
     tensors = {f"weights.{name}": tensor for name, tensor in policy.state_dict().items()}
     for index, state in policy.optimizer.state_dict()["state"].items():
         tensors |= {f"optimiser.{index}.{name}": tensor for name, tensor in state.items()}
-    return {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+    return {
+        name: np.array(each.numpy() if torch.is_tensor(each) else each)
+        for name, each in tensors.items()
+        if each is not None
+    }
 
 
 def write_arrays(policy: Any, arrays: dict[str, Any]) -> None:
@@ -92,7 +132,8 @@ def write_arrays(policy: Any, arrays: dict[str, Any]) -> None:
         if key.startswith("optimiser."):
             _, index, name = key.split(".")
             # The fused optimiser would not notice a wrong shape.
-            tensor = torch.zeros(()) if name == "step" else torch.zeros_like(parameters[int(index)])
+            is_number = np.ndim(arrays[key]) == 0 and not name.startswith(("exp_avg", "max_exp"))
+            tensor = torch.zeros(()) if is_number else torch.zeros_like(parameters[int(index)])
             restore(tensor.numpy(), arrays[key])
             optimiser["state"].setdefault(int(index), {})[name] = tensor
     policy.optimizer.load_state_dict(optimiser)

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kancil.agents.base import Agent
-from kancil.agents.deep.agent import DeepAgent, Transition
+from kancil.agents.deep.agent import DeepAgent, Rollout
+from kancil.agents.engine.choices import greedy_probabilities
 from kancil.agents.engine.schedules import PER_VISIT, Decay, as_schedule, scheduled
 
 
@@ -15,7 +15,7 @@ class DQN(DeepAgent):
     learning_rate = 1e-3
     epsilon: Any = Decay(1.0, 0.05, half_life=1000, per="step")
 
-    algorithm = "DQN"
+    algorithm, takes_actions_as_one = "DQN", True
     default_options: ClassVar[dict[str, Any]] = {
         "batch_size": 64,
         "buffer_size": 50_000,
@@ -26,10 +26,6 @@ class DQN(DeepAgent):
         "policy_kwargs": {},
         "tau": 1.0,
     }
-
-    def _check_actions(self) -> None:
-        Agent._check_actions(self)
-        super()._check_actions()
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -45,10 +41,11 @@ class DQN(DeepAgent):
 
     def _exploring(self, preferences: np.ndarray) -> np.ndarray:
         epsilon = scheduled(self._epsilon, 0, self.steps, len(self.episodes))
-        greedy = preferences.argmax(axis=1)[:, None] == np.arange(self.n_actions)
-        return (1 - epsilon) * greedy + epsilon / self.n_actions
+        legal = preferences > -np.inf
+        explore = epsilon * legal / legal.sum(axis=1, keepdims=True)
+        return (1 - epsilon) * greedy_probabilities(preferences) + explore
 
-    def _update(self, rollout: Transition) -> None:
+    def _update(self, rollout: Rollout) -> None:
         from stable_baselines3.common.utils import polyak_update
 
         model, replay = self.sb3, self.sb3.replay_buffer

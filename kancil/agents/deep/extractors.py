@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from kancil.agents.spaces import bounds, leaves
+from kancil.inspection.spaces import bounds, has_channels_first, numeric_leaves
 
 # Bounds further apart than this stand for "unbounded", and say nothing about scale.
 WIDEST_REAL_RANGE = 1e4
@@ -18,17 +18,17 @@ LARGEST_FEATURE_MAP = 16
 HOT_SPREAD, HOTTEST = 3.0, 25.0
 
 
-def is_image(space: spaces.Space) -> bool:
-    return isinstance(space, spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8
-
-
 class Columns(BaseFeaturesExtractor):
     """One-hot encodes discrete columns, and scales bounded Box columns to between -1 and 1."""
 
     def __init__(self, rows: spaces.Box, space: spaces.Space) -> None:
         low, high, _ = bounds(space)
         in_box = np.concatenate(
-            [np.full(leaf.shape, isinstance(leaf, spaces.Box)) for leaf, _ in leaves(space)], None
+            [
+                np.full(leaf.shape or (), isinstance(leaf, spaces.Box))
+                for leaf, _ in numeric_leaves(space)
+            ],
+            None,
         )
         widths = np.where(in_box, 1, high - low + 1).astype(np.int64)
         super().__init__(rows, int(widths.sum()))
@@ -55,25 +55,35 @@ class SmallCNN(BaseFeaturesExtractor):
     whole, since there a single pixel can be the agent.
     """
 
-    def __init__(self, rows: spaces.Box, space: spaces.Box, channels: int = 8) -> None:
-        height, width, colours = space.shape
+    def __init__(
+        self,
+        rows: spaces.Box,
+        space: spaces.Box,
+        channels: int = 8,
+        channels_first: bool | None = None,
+    ) -> None:
+        is_first = has_channels_first(space) if channels_first is None else channels_first
+        axes = (0, 1, 2) if is_first else (2, 0, 1)
+        colours, height, width = (space.shape[axis] for axis in axes)
         layers: list[Any] = [nn.Conv2d(colours, channels, 3, padding=1, bias=False), nn.ReLU()]
         while height * width > LARGEST_FEATURE_MAP**2:
             layers += [nn.Conv2d(channels, channels, 3, stride=2, padding=1, bias=False), nn.ReLU()]
             height, width = (height + 1) // 2, (width + 1) // 2
         super().__init__(rows, channels * height * width)
-        self.shape = space.shape
+        self.shape, self.axes = space.shape, (0, *(axis + 1 for axis in axes))
         self.layers = nn.Sequential(*layers, nn.Flatten())
         self.background = nn.Buffer(torch.zeros(self.shape))
         self.contrast = nn.Buffer(torch.ones(()))
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         pictures = (rows.reshape(-1, *self.shape) / 255 - self.background) * self.contrast
-        return self.layers(pictures.permute(0, 3, 1, 2))
+        return self.layers(pictures.permute(self.axes))
 
     def set_background(self, rows: np.ndarray) -> None:
         """Subtract the mean of these pictures from now on, so that what moves stands out."""
-        pictures = torch.from_numpy(rows).reshape(-1, *self.shape) / 255
+        pictures = (
+            torch.from_numpy(rows[:, : self.background.numel()]).reshape(-1, *self.shape) / 255
+        )
         self.background[:] = pictures.mean(dim=0)
         # What moves, be it one pixel or all of them, gets the strength of one hot input.
         movement = (pictures - self.background).flatten(1).norm(dim=1).mean()

@@ -1,1 +1,1 @@
-"""What every learning rule runs on: the loop, its two worlds, exploration and estimates."""
+"""One loop joins a world, values, a rule and a choice of actions. None of them knows the agent."""

@@ -1,35 +1,68 @@
 """The one learning loop: compiled over a model, or run as Python over any environment."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
 from kancil.agents.engine.schedules import Schedule, scheduled
+from kancil.agents.engine.step import NONE, Choice, Memory, Step
+from kancil.jit import bind
 
-NONE = -1
-
-
-class Step(NamedTuple):
-    """One step of experience, as a learning rule sees it."""
-
-    state: int
-    action: int
-    reward: float
-    next_state: int
-    next_action: int
-    discount: float  # gamma, or 0 if the episode terminated. A time limit leaves it at gamma.
-    alpha: float
-    ended: bool = False  # terminated or truncated
-    time: int = 0  # steps since the episode began
-    exploration: float = 0.0  # epsilon or the temperature, at the latest choice of an action
-    memory: Any = ()  # whatever else the agent keeps
-    linear: Any = ()  # weights and features, for a linear rule
+W = TypeVar("W", contravariant=True)
+V = TypeVar("V", contravariant=True)
 
 
-class Table(NamedTuple):
-    q: np.ndarray
-    visits: np.ndarray  # to each state and action
-    state_visits: np.ndarray
+class World(Protocol[W]):
+    """Where experience comes from: `model_world.py` or `env_world.py`.
+
+    A position is the world's own business. The loop only hands it back.
+    """
+
+    def begin_episode(self, world: W, /) -> int:
+        """The first position."""
+
+    def take_action(
+        self, world: W, position: int, action: int, length: int, /
+    ) -> tuple[int, float, bool, bool]:
+        """The next position, the reward, and whether the episode terminated or was truncated."""
+
+    def observe(self, world: W, position: int, /) -> tuple[int, np.ndarray]:
+        """The code that the values gave to what the agent sees, and a mask, which may be empty."""
+
+
+class Values(Protocol[V]):
+    """Where Q-values are kept: `table.py` or `linear.py`."""
+
+    def encode(self, values: V, code: int, /) -> int:
+        """The row of q for an observation."""
+
+    def read(self, values: V, row: int, legal: np.ndarray, /) -> int:
+        """The row of q that now holds this row's values, with -inf for illegal actions."""
+
+    def write(self, values: V, row: int, /) -> None:
+        """Keep whatever the rule has done to a row that was read."""
+
+
+class Rule(Protocol):
+    def __call__(self, q: np.ndarray, step: Step, /) -> float | None:
+        """Change q, and give the target that it was moved towards."""
+
+
+class ChooseAction(Protocol):
+    def __call__(self, values: np.ndarray, choice: Choice, /) -> int:
+        """An action, given the value of each. An illegal one is worth -inf."""
+
+
+class Stored(Protocol):
+    """What the loop itself reads of the values. `q` ends in a spare row."""
+
+    @property
+    def q(self) -> np.ndarray: ...
+    @property
+    def visits(self) -> np.ndarray: ...
+    @property
+    def state_visits(self) -> np.ndarray: ...
 
 
 class Rates(NamedTuple):
@@ -43,103 +76,147 @@ class Cursor(NamedTuple):
 
     steps: int = 0
     episodes: int = 0
-    state: int = NONE
+    position: int = NONE
     action: int = NONE
     episode_length: int = 0
     episode_return: float = 0.0
 
 
 class Update(NamedTuple):
-    """The numbers of one update, for showing to a class."""
+    """The numbers of one update, for showing to a class. Its states are codes of observations."""
 
-    state: int
-    action: int
-    reward: float
-    next_state: int
-    discount: float
-    alpha: float
-    target: float  # what the rule returned; NaN if nothing
-    old: float
-    new: float
-
-
-def _or_nan(target: float | None) -> float:
-    if target is None:
-        return np.nan
-    return target
+    state: int = NONE
+    action: int = NONE
+    reward: float = 0.0
+    next_state: int = NONE
+    discount: float = 0.0
+    alpha: float = 0.0
+    target: float = 0.0  # what the rule returned; NaN if nothing
+    old: float = 0.0
+    new: float = 0.0
+    position: int = NONE  # where the step led
 
 
-# Each agent runs a copy of `run` in which these names are bound: the first two by its world, the
-# others by its algorithm. Passing them as arguments would defeat numba's cache.
-begin_episode: Any = None
-take_action: Any = None
-choose_action: Any = None
-refresh: Any = None
-rule: Any = None
-ON_POLICY = LEARNS_Q = True
+Loop = Callable[
+    [object, Stored, Memory, Rates, Cursor, np.ndarray, np.random.Generator], tuple[Cursor, Update]
+]
+
+
+class _Unbound:
+    def __getattr__(self, name: str) -> None:
+        return None
+
+
+# The slots. Each agent runs a copy of `run` in which `joined` has filled them, because passing
+# functions as arguments would defeat numba's cache.
+_world, _values = cast(World[object], _Unbound()), cast(Values[Stored], _Unbound())
+begin_episode, take_action, observe = _world.begin_episode, _world.take_action, _world.observe
+encode, read, write = _values.encode, _values.read, _values.write
+rule, choose_action = cast(Rule, None), cast(ChooseAction, None)
+ON_POLICY = True  # whether the rule needs the next action
+LEARNS_Q = True  # if not, alpha decays with the visits to a state alone
+
+
+def joined(
+    world: World[W],
+    values: Values[V],
+    rule: Rule,
+    choose_action: ChooseAction,
+    on_policy: bool,
+    learns_q: bool,
+) -> Loop:
+    """A copy of `run` for these parts."""
+    return bind(
+        run,
+        begin_episode=world.begin_episode,
+        take_action=world.take_action,
+        observe=world.observe,
+        encode=values.encode,
+        read=values.read,
+        write=values.write,
+        rule=rule,
+        choose_action=choose_action,
+        ON_POLICY=on_policy,
+        LEARNS_Q=learns_q,
+    )
 
 
 def run(
-    world: Any,
-    table: Table,
-    linear: Any,
-    memory: Any,
+    world: object,
+    values: Stored,
+    memory: Memory,
     rates: Rates,
     cursor: Cursor,
     finished: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Cursor, Update]:
     """Learn for as many steps as `finished` has rows, and fill one for each episode that ends."""
-    q, visits, state_visits = table
-    first_step, episodes, state, action, episode_length, episode_return = cursor
+    q, visits, state_visits = values.q, values.visits, values.state_visits
+    first_step, episodes, position, action, length, episode_return = cursor
     last_step = first_step + len(finished) - 1
-    update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0)
+    update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, NONE)
+    state = NONE
 
     for steps in range(first_step, last_step + 1):
-        if state == NONE:
-            state = begin_episode(world)
-            refresh(q, linear, state)
+        if position < 0:  # NONE. Written so, it tells the compiler that indices are not negative.
+            position = begin_episode(world)
+        code, legal = observe(world, position)
+        if state < 0:
+            state = encode(values, code)
+        shown = read(values, state, legal)
         amount = scheduled(rates.exploration, state_visits[state], steps, episodes)
-        if action == NONE:
-            action = choose_action(q, state, amount, rng.random())
+        if action < 0:
+            choice = Choice(state, amount, visits[state], steps, episodes, memory, rng)
+            action = choose_action(q[shown], choice)
 
-        episode_length += 1
-        next_state, reward, terminated, truncated = take_action(
-            world, state, action, episode_length
-        )
-        refresh(q, linear, next_state)
+        length += 1
+        position, reward, terminated, truncated = take_action(world, position, action, length)
         episode_return += reward
         seen = visits[state, action] if LEARNS_Q else state_visits[state]
         alpha = scheduled(rates.alpha, seen, steps, episodes)
         visits[state, action] += 1
         state_visits[state] += 1
 
-        # An on-policy rule needs the next action now. Others choose it from the updated table.
+        next_code, next_legal = observe(world, position)
+        next_row = encode(values, next_code)
+        next_state = read(values, next_row, next_legal)
+        # An on-policy rule needs the next action now. Others choose it from the updated values.
         next_action = NONE
         if ON_POLICY:
-            amount = scheduled(rates.exploration, state_visits[next_state], steps, episodes)
-            next_action = choose_action(q, next_state, amount, rng.random())
+            amount = scheduled(rates.exploration, state_visits[next_row], steps, episodes)
+            choice = Choice(next_row, amount, visits[next_row], steps, episodes, memory, rng)
+            next_action = choose_action(q[next_state], choice)
 
         discount = 0.0 if terminated else rates.gamma
         ended = terminated or truncated
         step = Step(
             state, action, reward, next_state, next_action, discount, alpha,
-            ended, episode_length - 1, amount, memory, linear,
+            ended, length - 1, amount, memory, next_row, legal, next_legal,
         )  # fmt: skip
         old = q[state, action]
-        target = _or_nan(rule(q, step))
+        n_rows = max(len(q) - 1, next_state + 1)  # the spare row only when it is in use
+        target = _or_nan(rule(q[:n_rows], step))
         if steps == last_step:
             new = q[state, action]
-            update = Update(state, action, reward, next_state, discount, alpha, target, old, new)
+            update = Update(
+                code, action, reward, next_code, discount, alpha, target, old, new, position
+            )
+        write(values, state)
+        write(values, next_state)
 
-        state, action = next_state, next_action
+        state, action = next_row, next_action
         if ended:
             row = episodes - cursor.episodes
             finished[row, 0] = episode_return
-            finished[row, 1] = episode_length
+            finished[row, 1] = length
             finished[row, 2] = steps + 1
             episodes += 1
-            state, action, episode_length, episode_return = NONE, NONE, 0, 0.0
+            position, state, action, length, episode_return = NONE, NONE, NONE, 0, 0.0
 
-    cursor = Cursor(last_step + 1, episodes, state, action, episode_length, episode_return)
-    return cursor, update
+    return Cursor(last_step + 1, episodes, position, action, length, episode_return), update
+
+
+def _or_nan(target: float | None) -> float:
+    if target is None:
+        return np.nan
+    return target

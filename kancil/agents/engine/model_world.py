@@ -1,11 +1,15 @@
-"""Experience drawn from an environment's exact model, for the compiled loop."""
+"""Experience drawn from an environment's exact model, for the compiled loop.
+
+A position is a state of the model.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kancil.inspection.outcomes import Outcomes
 from kancil.planning.mdp import MDP
-from kancil.planning.outcomes import Outcomes, Starts, sample_outcome, sample_start
+from kancil.planning.outcomes import Starts, sample_outcome, sample_start
 
 
 class ModelWorld(NamedTuple):
@@ -13,13 +17,18 @@ class ModelWorld(NamedTuple):
     starts: Starts
     n_actions: int
     time_limit: int  # 0 for none
+    codes: np.ndarray  # for each state, what the values call its observation
+    masks: np.ndarray  # S×A, or S×0 if the values know the legal actions already
     rng: np.random.Generator
 
 
-def model_world(mdp: MDP, seed: int) -> ModelWorld:
+def model_world(mdp: MDP, codes: np.ndarray, masks: np.ndarray, seed: int) -> ModelWorld:
     """A world whose random stream is that of the real environment after `reset(seed=seed)`."""
-    rng = np.random.default_rng(seed)
-    return ModelWorld(mdp.outcomes, mdp.starts, mdp.n_actions, mdp.time_limit or 0, rng)
+    limit, rng = mdp.time_limit or 0, np.random.default_rng(seed)
+    # Numba checks whether a signed index counts from the end, which slows every step.
+    offsets, next_states, *rest = mdp.outcomes
+    outcomes = Outcomes(offsets.astype(np.uint32), next_states.view(np.uint32), *rest)
+    return ModelWorld(outcomes, mdp.starts, mdp.n_actions, limit, codes, masks, rng)
 
 
 def begin_episode(world: ModelWorld) -> int:
@@ -27,10 +36,15 @@ def begin_episode(world: ModelWorld) -> int:
 
 
 def take_action(
-    world: ModelWorld, state: int, action: int, episode_length: int
-) -> tuple[Any, float, bool, bool]:
+    world: ModelWorld, position: int, action: int, length: int
+) -> tuple[int, float, bool, bool]:
     outcomes = world.outcomes
-    index = sample_outcome(outcomes, state * world.n_actions + action, world.rng)
-    truncated = episode_length == world.time_limit
-    next_state = np.int64(outcomes.next_states[index])
-    return next_state, outcomes.rewards[index], outcomes.terminated[index], truncated
+    index = sample_outcome(outcomes, position * world.n_actions + action, world.rng)
+    truncated = length == world.time_limit
+    next_position: Any = np.int64(outcomes.next_states[index])
+    return next_position, outcomes.rewards[index], outcomes.terminated[index], truncated
+
+
+def observe(world: ModelWorld, position: int) -> tuple[int, np.ndarray]:
+    code: Any = np.int64(world.codes[position])
+    return code, world.masks[position]

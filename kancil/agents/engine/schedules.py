@@ -40,7 +40,7 @@ class Schedule(NamedTuple):
     clock: int
 
 
-def as_schedule(name: str, setting: Any, high: float = 1.0) -> Schedule:
+def as_schedule(name: str, setting: object, high: float = 1.0) -> Schedule:
     """Check a number, a Decay, or a Decay's fields as a file or the command line gives them."""
     if isinstance(setting, dict):
         for key in setting:
@@ -53,7 +53,8 @@ def as_schedule(name: str, setting: Any, high: float = 1.0) -> Schedule:
     return Schedule(start, end, setting.half_life, CLOCKS.index(setting.per))
 
 
-def scheduled(schedule: Schedule, visits: int, steps: int, episodes: int) -> float:
+def scheduled(schedule: Schedule, visits: Any, steps: int, episodes: int) -> float:
+    """The value now. With an array of visits, an array of values."""
     start, end, half_life, clock = schedule
     n = visits if clock == PER_VISIT else steps if clock == PER_STEP else episodes
     return end + (start - end) * (half_life / (half_life + n))

@@ -6,17 +6,19 @@ from typing import Any, Self, cast
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents.actions import Actions
+from kancil.agents.engine.choices import masked, one_hot
 from kancil.agents.evolutionary.policies import NetworkPolicy, TablePolicy
 from kancil.agents.features import make_features
 from kancil.agents.features.warm_up import warm_up
+from kancil.agents.flat_actions import FlatActions
 from kancil.agents.saving import restore
-from kancil.agents.spaces import count_observations, is_batch
 from kancil.agents.stepping import SteppingAgent, Transition
 from kancil.checks import number, one_of, whole_number
 from kancil.evolution import breed
+from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.masks import split
+from kancil.inspection.spaces import batch_size, count_observations
 from kancil.planning import MDP
-from kancil.planning.env_model import exact_model
 
 PRESSURE = 4
 LONGEST_EPISODE = 10_000
@@ -24,7 +26,10 @@ LONGEST_EPISODE = 10_000
 PATIENCE = 4
 
 
-class Genetic(SteppingAgent):
+Inputs = tuple[Any, np.ndarray | None]  # what the policy reads, and which outputs are legal
+
+
+class Genetic(SteppingAgent[Inputs]):
     """Evolves a table, linear or small neural policy; continuous actions too.
 
     In each generation every genome plays one episode. The fittest then challenges the champion,
@@ -47,9 +52,11 @@ class Genetic(SteppingAgent):
     # From a saved agent, to take the place of a warm-up.
     fitted_inputs: InitVar[Any] = field(default=cast(Any, None))
 
+    fixed_settings = (*SteppingAgent.fixed_settings, "policy", "hidden", "population")
+
     def __post_init__(self, fitted_inputs: Any = None) -> None:
         super().__post_init__()
-        mdp = exact_model(self.env)
+        mdp = self._model.mdp
         if self.policy is None:
             is_small = mdp or count_observations(self.env.observation_space) <= 10_000
             self.policy = "table" if is_small else "linear"
@@ -57,14 +64,7 @@ class Genetic(SteppingAgent):
         self.population = whole_number(
             "population", self.population, 4, 10**8 // self.shape.n_genes
         )
-        self.trials = whole_number("trials", self.trials, 1)
-        for name, high in (("mutation_rate", 1), ("sigma", np.inf)):
-            given = getattr(self, name)
-            setattr(
-                self,
-                name,
-                getattr(self.shape, name) if given is None else number(name, given, 0, high),
-            )
+        self._settings_changed({})
         self.genomes = self._rng.uniform(-1, 1, (self.population, self.shape.n_genes))
         self.champion, self.generation = self.genomes[0].copy(), 0
         self._champions_returns: list[float] = []
@@ -72,19 +72,31 @@ class Genetic(SteppingAgent):
         self._path: list[int] = []  # the states of the fittest's first trial
         n_states = self.shape.features.n_states if isinstance(self.shape, TablePolicy) else 0
         self._visitors = np.zeros(n_states)  # the episodes that have been in each state
-        self._legal = mdp.legal | mdp.terminal[:, None] if mdp and n_states else None
         self._horizon = self._next_horizon()
         self._begin_episode()
 
-    def _predict(self, observation: Any, deterministic: bool) -> Any:
-        flat = self._champions_actions(observation)
-        if is_batch(self.env.observation_space, observation):
-            return self._actions.decode_batch(flat)
-        return self._actions.decode(flat[0])
+    def _settings_changed(self, old: dict[str, Any]) -> None:
+        for name, high in (("mutation_rate", 1), ("sigma", np.inf)):
+            given = getattr(self, name)
+            usual = getattr(self.shape, name)
+            setattr(self, name, usual if given is None else number(name, given, 0, high))
+        self.trials = whole_number("trials", self.trials, 1)
+        if old.keys() & {"gamma", "trials"}:  # the generation begins again
+            self._played, self._champions_returns, self._session = [], [], None
 
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        super()._check_actions()
-        return 1.0 * (self._champions_actions(observation)[:, None] == np.arange(self.n_actions))
+    def _predict(self, observation: Batch, deterministic: bool, masks: np.ndarray | None) -> Action:
+        flat = self._champions_actions(observation, masks)
+        if batch_size(self.env.observation_space, observation) is None:
+            return self._flat.decode(flat[0])
+        return self._flat.decode_batch(flat)
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        sizes = self._actions.sizes
+        masks = None if legal is None else legal.reshape(-1, *sizes)
+        parts = self._champions_actions(observation, masks).reshape(-1, len(sizes))
+        return one_hot(np.ravel_multi_index(tuple(parts.T), sizes), self.n_actions)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
@@ -110,12 +122,10 @@ class Genetic(SteppingAgent):
         self._played, self._champions_returns = list(played), list(returns)
 
     def _check_actions(self) -> None:
-        self._actions = Actions(self.env.action_space)
-        if isinstance(self.env.action_space, gym.spaces.Discrete):
-            super()._check_actions()
+        self._flat = FlatActions(self._actions)
 
     def _new_shape(self, mdp: MDP | None, fitted: Any) -> TablePolicy | NetworkPolicy:
-        n_outputs, rng = gym.spaces.flatdim(self._actions.flat), self._rng.spawn(1)[0]
+        n_outputs, rng = gym.spaces.flatdim(self._flat.flat), self._rng.spawn(1)[0]
         if one_of("policy", self.policy, ("table", "linear", "neural")) == "table":
             return TablePolicy(make_features(fitted, self.env, mdp, rng, False), n_outputs)
         if fitted is None:
@@ -124,38 +134,39 @@ class Genetic(SteppingAgent):
         hidden = [whole_number("hidden", self.hidden, 1)] if self.policy == "neural" else []
         return NetworkPolicy(self.env.observation_space, fitted, hidden, n_outputs)
 
-    def _champions_actions(self, observation: Any) -> np.ndarray:
-        inputs = self.shape.read_batch(observation)
-        return self._act(
-            self.champion, inputs, None if self._legal is None else self._legal[inputs]
-        )
+    def _champions_actions(self, observation: Batch, masks: np.ndarray | None) -> np.ndarray:
+        legal = None if masks is None else np.array(list(map(self._flat.legal_outputs, masks)))
+        return self._act(self.champion, self.shape.read_batch(observation), legal)
 
-    def _act(self, genome: np.ndarray, inputs: Any, legal: Any) -> Any:
-        outputs, flat = self.shape.outputs(genome, inputs), self._actions.flat
+    def _act(self, genome: np.ndarray, inputs: Any, legal: np.ndarray | None) -> np.ndarray:
+        outputs, flat = masked(self.shape.outputs(genome, inputs), legal), self._flat.flat
         if isinstance(flat, gym.spaces.Discrete):
-            return (outputs if legal is None else np.where(legal, outputs, -np.inf)).argmax(axis=-1)
+            return outputs.argmax(axis=-1)
         if isinstance(flat, gym.spaces.MultiDiscrete):
-            parts = np.split(outputs, np.cumsum(flat.nvec)[:-1], axis=-1)
+            parts = split(self._actions, outputs)
             return np.stack([part.argmax(axis=-1) for part in parts], axis=-1)
         return outputs.clip(-1, 1)
 
-    def _env_to_step(self) -> gym.Env:
+    def _start_afresh(self) -> None:
         self._begin_episode()
-        return gym.wrappers.TransformAction(self.env, self._actions.decode, self._actions.flat)
 
-    def _perceive(self, observation: Any, mask: Any) -> tuple[Any, Any]:
-        return self.shape.read(observation), mask
+    def _perceive(self, observation: Observation, mask: np.ndarray | None) -> Inputs:
+        legal = None if mask is None else self._flat.legal_outputs(mask)
+        return self.shape.read(observation), legal
 
-    def _choose(self, row: tuple[Any, Any]) -> Any:
-        return self._act(self._player, *row)
+    def _choose(self, seen: Inputs) -> np.ndarray:
+        return self._act(self._player, *seen)
 
-    def _observe(self, transition: Transition) -> None:
+    def _real_action(self, chosen: np.ndarray) -> Action:
+        return self._flat.decode(chosen)
+
+    def _observe(self, transition: Transition[Inputs]) -> None:
         self._discounted += self.gamma ** (self._length - 1) * transition.reward
         if len(self._visitors):
-            self._states_met.add(transition.row[0])
-        if self._row is not None and self._length >= self._horizon:
+            self._states_met.add(transition.seen[0])
+        if self._seen is not None and self._length >= self._horizon:
             self._end_episode()
-        if self._row is None:
+        if self._seen is None:
             states = sorted(self._states_met)
             self._visitors[states] += 1
             self._played.append(
@@ -216,6 +227,6 @@ class Genetic(SteppingAgent):
         return rows.ravel()
 
     def _next_horizon(self) -> int:
-        if not len(self._visitors) or self.shape.fitted() is not None:
+        if not self.shape.has_a_row_for_each_observation:
             return LONGEST_EPISODE
         return min(LONGEST_EPISODE, PATIENCE * (int(np.count_nonzero(self._visitors)) + 5))

@@ -1,12 +1,14 @@
 """The shapes of policy that a genome of real numbers can stand for."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from kancil.agents.features import Partition
-from kancil.agents.spaces import as_rows, row_reader
+from kancil.agents.features.numbering import Catalogue, Numbering
+from kancil.inspection.spaces import finite_rows, row_reader
 
 MOST_GENES = 1_000_000
 
@@ -19,6 +21,8 @@ class TablePolicy:
     def __init__(self, features: Any, n_outputs: int) -> None:
         self.features: Partition = features
         self.n_outputs, self.n_genes = n_outputs, _checked(features.n_states * n_outputs)
+
+        self.has_a_row_for_each_observation = isinstance(features, Numbering | Catalogue)
 
     def read(self, observation: Any) -> Any:
         return self.features.state(observation)
@@ -37,6 +41,7 @@ class NetworkPolicy:
     """The genome holds the weights of a network with tanh layers; with none, it is linear."""
 
     mutation_rate, sigma, limit = 0.3, 0.3, 5.0
+    has_a_row_for_each_observation = False
 
     def __init__(self, space: Any, scaling: Any, hidden: list[int], n_outputs: int) -> None:
         self.space, self._read = space, row_reader(space)
@@ -46,10 +51,13 @@ class NetworkPolicy:
         self.n_genes = _checked(sum(rows * columns for rows, columns in self.shapes))
 
     def read(self, observation: Any) -> np.ndarray:
-        return (self._read(observation) - self.mean) / self.spread
+        row = self._read(observation)
+        if not math.isfinite(row.sum()):
+            finite_rows(self.space, observation)
+        return (row - self.mean) / self.spread
 
     def read_batch(self, observation: Any) -> np.ndarray:
-        return (as_rows(self.space, observation) - self.mean) / self.spread
+        return (finite_rows(self.space, observation) - self.mean) / self.spread
 
     def outputs(self, genome: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         used = 0

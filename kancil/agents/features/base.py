@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from kancil.inspection.contract import Batch, Observation
+
 MOST_ROWS = 50_000_000
 
 
@@ -12,11 +14,16 @@ class Partition:
 
     n_states: int
 
-    def states(self, observation: Any) -> np.ndarray:
+    def states(self, observation: Batch) -> np.ndarray:
         """The cell of each observation in a batch."""
         raise NotImplementedError
 
-    def state(self, observation: Any) -> int:
+    def meet(self, observation: Batch) -> np.ndarray:
+        """`states`, for observations that will be learned from."""
+        return self.states(observation)
+
+    def state(self, observation: Observation) -> int:
+        """The cell of one observation that will be learned from."""
         return int(self.states(observation)[0])
 
     def fitted(self) -> dict[str, Any] | None:
@@ -34,12 +41,12 @@ class Overlapping:
         """What the amounts of one observation add up to, over which `initial_q` is spread."""
         raise NotImplementedError
 
-    def encode(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, observation: Batch) -> tuple[np.ndarray, np.ndarray]:
         """For each observation in a batch: which features are active, and their amounts."""
         raise NotImplementedError
 
     def encode_into(
-        self, observation: Any, indices: np.ndarray, amounts: np.ndarray, row: int
+        self, observation: Batch, indices: np.ndarray, amounts: np.ndarray, row: int
     ) -> None:
         """`encode` for one observation, written into a row of these two arrays."""
         indices[row : row + 1], amounts[row : row + 1] = self.encode(observation)

@@ -10,7 +10,7 @@ from sklearn.base import is_clusterer
 from sklearn.neighbors import KNeighborsClassifier
 
 from kancil.agents.features.base import Overlapping, Partition
-from kancil.agents.spaces import as_rows, row_reader
+from kancil.inspection.spaces import as_rows, row_reader
 
 REMEMBERED = 2**14
 

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from kancil.agents.features.base import Overlapping, Partition, check_size
-from kancil.agents.spaces import as_rows, bounds, row_reader
 from kancil.checks import whole_number
+from kancil.inspection.spaces import as_rows, bounds, row_reader
 from kancil.jit import kernel
 
 # A bound beyond this stands for "none", as float32's largest number often does.

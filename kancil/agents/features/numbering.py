@@ -1,6 +1,5 @@
 """Giving every observation its own row of a table."""
 
-import hashlib
 import math
 from typing import Any
 
@@ -8,17 +7,51 @@ import numpy as np
 from gymnasium import spaces
 
 from kancil.agents.features.base import MOST_ROWS, Partition
-from kancil.agents.spaces import as_rows, bounds, count_observations
+from kancil.inspection.contract import Batch, Observation
+from kancil.inspection.spaces import (
+    as_rows,
+    bounds,
+    count_columns,
+    count_observations,
+    key_of,
+    unstack,
+)
 from kancil.planning import MDP
 
+# Past this many observations, a row for each would take too long to fill.
+LARGEST_USUAL_TABLE = 1_000_000
 MOST_NUMBERS_LISTED = 2_000_000_000
+ROOM_TO_GROW = 200_000
 
 
-def number_states(env: Any, mdp: MDP | None) -> Partition:
-    """A numbering that agrees with the model's states, if there is a model."""
-    if mdp and count_observations(env.observation_space) != mdp.n_states:
-        return Catalogue(env, mdp)
-    return Numbering(env.observation_space)
+def can_be_numbered(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Discrete) or count_observations(space) <= LARGEST_USUAL_TABLE
+
+
+def number_observations(space: spaces.Space, mdp: MDP | None) -> Partition:
+    """Rows for the whole space if it is small, or else for the observations of the model."""
+    if mdp is None or can_be_numbered(space) or count_observations(space) == mdp.n_states:
+        return Numbering(space)
+    return Catalogue.of(mdp)
+
+
+def rows_of_states(partition: Partition, mdp: MDP) -> np.ndarray:
+    """The row that an agent uses in each state of the model."""
+    assert mdp.observations is not None
+    rows = [partition.meet(seen) for _, seen in mdp.observations.in_batches()]
+    return np.concatenate(rows).astype(np.int64)
+
+
+def legal_by_row(rows: np.ndarray, mdp: MDP, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the actions that are legal in some of its states, and in all of them."""
+    always = np.ones((n_rows, mdp.n_actions), dtype=bool)
+    if not mdp.has_illegal_actions:
+        return always, always
+    sometimes, rows, legal = always.copy(), rows[~mdp.terminal], mdp.legal[~mdp.terminal]
+    sometimes[rows] = False
+    np.logical_or.at(sometimes, rows, legal)
+    np.logical_and.at(always, rows, legal)
+    return sometimes, always
 
 
 class Numbering(Partition):
@@ -37,16 +70,19 @@ class Numbering(Partition):
         self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
         self._known: dict[tuple, int] = {}
 
-    def states(self, observation: Any) -> np.ndarray:
+    def states(self, observation: Batch) -> np.ndarray:
         rows = as_rows(self.space, observation)
         valid = ((rows >= self.low) & (rows <= self.high) & (rows == rows.round())).all(axis=1)
         if not valid.all():
             raise ValueError(f"The observation {rows[np.argmin(valid)]} is not in {self.space}.")
-        return np.ravel_multi_index(tuple((rows - self.low).astype(np.int64).T), self.sizes)
+        varying = np.flatnonzero(self.high > self.low)
+        strides = np.array([math.prod(self.sizes[i + 1 :]) for i in varying], dtype=np.int64)
+        return (rows - self.low)[:, varying].astype(np.int64) @ strides
 
-    def state(self, observation: Any) -> int:
-        if self._first is not None and 0 <= observation - self._first < self.n_states:
-            return int(observation) - self._first
+    def state(self, observation: Observation) -> int:
+        is_whole = self._first is not None and isinstance(observation, int | np.integer)
+        if is_whole and 0 <= observation - self._first < self.n_states:
+            return int(observation - self._first)
         try:
             key = tuple(observation.values() if isinstance(observation, dict) else observation)
             key += tuple(observation) if isinstance(observation, dict) else ()
@@ -58,25 +94,62 @@ class Numbering(Partition):
 
 
 class Catalogue(Partition):
-    """Recognises the observation of each state of a model, such as a picture of the maze."""
+    """Recognises observations that cannot be numbered, such as pictures or words.
 
-    def __init__(self, env: Any, mdp: MDP) -> None:
-        self.space, self.n_states = env.observation_space, mdp.n_states
-        if mdp.n_states * math.prod(self.space.shape) > MOST_NUMBERS_LISTED:
+    If it has `room`, each new observation that learning meets gets the next row, and one last row
+    stands for all that it has not met.
+    """
+
+    def __init__(self, space: spaces.Space, keys: list[bytes], room: int = 0) -> None:
+        self.space, self.room = space, room
+        self.n_states = room + 1 if room else len(keys)
+        self._keys, self._rows = keys, {key: row for row, key in enumerate(keys)}
+        self._goes_by_state = False
+
+    @staticmethod
+    def of(mdp: MDP, row_for_each_state: bool = False) -> "Catalogue":
+        observations = mdp.observations
+        assert observations is not None
+        space = observations.space
+        if mdp.n_states * count_columns(space) > MOST_NUMBERS_LISTED:
             raise ValueError("There are too many pictures to list. Use observation='index'.")
-        self._states = {
-            _digest(as_rows(self.space, env.unwrapped.observe(state))[0]): state
-            for state in range(mdp.n_states)
-        }
+        keys = [key_of(space, observations[state]) for state in range(mdp.n_states)]
+        catalogue = Catalogue(space, keys if row_for_each_state else list(dict.fromkeys(keys)))
+        # In an edited maze every picture is new, but each cell keeps its row.
+        catalogue._goes_by_state = observations.are_kancils
+        return catalogue
 
-    def states(self, observation: Any) -> np.ndarray:
-        try:
-            return np.array(
-                [self._states[_digest(row)] for row in as_rows(self.space, observation)]
-            )
-        except KeyError:
-            raise ValueError("That observation is of no state of this environment.") from None
+    def states(self, observation: Batch) -> np.ndarray:
+        unknown = self.room or -1
+        keys = (key_of(self.space, each) for each in unstack(self.space, observation))
+        rows = np.array([self._rows.get(key, unknown) for key in keys], dtype=np.int64)
+        if (rows < 0).any():
+            raise ValueError("That observation is of no state of this environment.")
+        return rows
 
+    def meet(self, observation: Batch) -> np.ndarray:
+        return np.array([self.state(each) for each in unstack(self.space, observation)])
 
-def _digest(row: np.ndarray) -> bytes:
-    return hashlib.blake2b(row.astype(np.float32).tobytes(), digest_size=16).digest()
+    def state(self, observation: Observation) -> int:
+        key = key_of(self.space, observation)
+        if key not in self._rows:
+            if len(self._keys) >= self.room:
+                raise ValueError(
+                    f"The table has rows for {len(self._keys):,} observations, and this is yet "
+                    "another. Use features=, or the agent dqn."
+                )
+            self._rows[key] = len(self._keys)
+            self._keys.append(key)
+        return self._rows[key]
+
+    def fitted(self) -> dict[str, Any] | None:
+        keys = b"".join(self._keys).hex()
+        return None if self._goes_by_state else {"kind": "listed", "keys": keys, "room": self.room}
+
+    @staticmethod
+    def from_fitted(space: spaces.Space, fitted: dict[str, Any]) -> "Catalogue":
+        joined = bytes.fromhex(fitted["keys"])
+        keys = [joined[first : first + 16] for first in range(0, len(joined), 16)]
+        if fitted["room"] and not len(keys) <= fitted["room"] <= MOST_ROWS:
+            raise ValueError("its list of observations does not fit its table")
+        return Catalogue(space, keys, fitted["room"])

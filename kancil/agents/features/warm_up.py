@@ -1,32 +1,24 @@
 """Observations from random play, to fit features on."""
 
-import copy
-from typing import Any
-
+import gymnasium as gym
 import numpy as np
 
-from kancil.agents.spaces import row_reader
-from kancil.planning.env_model import copy_if_possible
+from kancil.inspection.playing import random_play
+from kancil.inspection.spaces import row_reader
 
 STEPS = 5_000
 LONGEST_EPISODE = 1_000
 
 
-def warm_up(env: Any, rng: np.random.Generator) -> np.ndarray:
-    """A row for each observation that random actions lead to, in a copy of `env`."""
-    original, env, actions = env, copy_if_possible(env), copy.deepcopy(env.action_space)
-    if env is not original and env.render_mode == "human":
-        env.unwrapped.render_mode = None  # nobody wants to watch this at the speed of a window
-    read = row_reader(env.observation_space)
-    actions.seed(int(rng.integers(2**32)))
-    rows, length = [read(env.reset(seed=int(rng.integers(2**32)))[0]).copy()], 0
-    while len(rows) < STEPS:
-        observation, _, terminated, truncated, _ = env.step(actions.sample())
-        rows.append(read(observation).copy())
-        length += 1
-        if terminated or truncated or length == LONGEST_EPISODE:
-            rows.append(read(env.reset()[0]).copy())
-            length = 0
+def warm_up(env: gym.Env, rng: np.random.Generator) -> np.ndarray:
+    """A row for each observation that random legal actions lead to."""
+    action_seed, seed = (int(rng.integers(2**32)) for _ in range(2))
+    read, rows = row_reader(env.observation_space), list[np.ndarray]()
+    with random_play(env, seed, action_seed, LONGEST_EPISODE) as moves:
+        for move in moves:
+            rows.append(read(move.sight.observation).copy())
+            if len(rows) >= STEPS and not move.is_last:
+                break
     if not np.isfinite(rows).all():
-        raise ValueError("The environment gave an observation that is NaN or infinite.")
+        raise ValueError("The environment gave an observation that is infinite.")
     return np.array(rows)

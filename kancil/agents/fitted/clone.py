@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from kancil.agents.asking import Asked
 from kancil.agents.base import AGENTS, Agent
-from kancil.agents.fitted.rounds import FittedAgent, Sight
+from kancil.agents.fitted.rounds import FittedAgent, Situation
 from kancil.agents.registry import load, make
 from kancil.agents.stepping import Transition
 from kancil.checks import one_of, whole_number
-from kancil.planning.env_model import copy_if_possible, observations
+from kancil.inspection.copies import copy_env
 
 # With a model of up to this many states, the teacher is asked about all of them at the start.
 MOST_STATES_ASKED = 5_000
@@ -33,6 +34,7 @@ class Clone(FittedAgent):
     teacher_steps: int = 100_000
 
     role, file_settings = "policy", ("teacher",)
+    fixed_settings = (*FittedAgent.fixed_settings, "teacher", "teacher_steps")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,6 +53,7 @@ class Clone(FittedAgent):
         self._rows: list[np.ndarray] = []
         self._labels: list[int] = []
         self._asked: set[bytes] = set()  # in this round
+        self._ranks_actions = False  # once it has met a mask, it needs a second choice too
 
     def rules(self) -> list[str] | None:
         """The policy as if-then rules, if the classifier is a tree of ours."""
@@ -67,21 +70,28 @@ class Clone(FittedAgent):
 
     def state_dict(self) -> dict[str, Any]:
         lessons = {"rows": np.array(self._rows), "labels": np.array(self._labels, dtype=int)}
-        return super().state_dict() | lessons | {"classifier": self.classifier}
+        return (
+            super().state_dict()
+            | lessons
+            | {"classifier": self.classifier, "ranks_actions": self._ranks_actions}
+        )
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
-        self.classifier = saved["classifier"]
+        self.classifier, self._ranks_actions = saved["classifier"], bool(saved["ranks_actions"])
         self._rows, self._labels = list(saved["rows"]), saved["labels"].tolist()
 
-    def _observe(self, transition: Transition) -> None:
-        self._ask(transition.row.observation, transition.row.row)
+    def _observe(self, transition: Transition[Situation]) -> None:
+        self._ask(transition.seen)
 
     def _refit(self) -> None:
-        mdp = self._mdp
+        mdp = self._model.mdp
         if self.classifier is None and mdp and mdp.reachable.sum() <= MOST_STATES_ASKED:
-            for observation in observations(self.env, np.flatnonzero(mdp.reachable).tolist()):
-                self._ask(observation, self.columns.rows(observation)[0])
+            assert mdp.observations is not None
+            for state in np.flatnonzero(mdp.reachable):
+                observation = mdp.observations[state]
+                row = self.columns.rows(observation)[0]
+                self._ask(Situation(observation, row, mdp.legal[state]))
         self._asked.clear()
         table, labels = self.columns.table(np.array(self._rows)), self.columns.actions[self._labels]
         if len(set(self._labels)) == 1:  # many classifiers refuse a single class
@@ -94,30 +104,40 @@ class Clone(FittedAgent):
     def _preferences(self, rows: np.ndarray) -> np.ndarray:
         if self.classifier is None:
             return np.zeros((len(rows), self.n_actions))
-        chosen = np.asarray(self.classifier.predict(self.columns.table(rows)))
-        return 1.0 * (chosen[:, None] == self.columns.actions)
+        table = self.columns.table(rows)
+        chosen = np.asarray(self.classifier.predict(table))
+        preferences = 1.0 * (chosen[:, None] == self.columns.actions)
+        if self._ranks_actions and hasattr(self.classifier, "predict_proba"):
+            is_class = np.asarray(self.classifier.classes_)[:, None] == self.columns.actions
+            preferences += self.classifier.predict_proba(table) @ is_class / 2
+        return preferences
 
-    def _guidance(self, sight: Sight) -> np.ndarray:
+    def _guidance(self, seen: Situation) -> np.ndarray:
         if self.classifier is None:
-            return 1.0 * (np.arange(self.n_actions) == self._advice(sight.observation))
-        return super()._guidance(sight)
+            return 1.0 * (np.arange(self.n_actions) == self._advice(seen))
+        return super()._guidance(seen)
 
-    def _ask(self, observation: Any, row: np.ndarray) -> None:
-        if row.tobytes() not in self._asked:
-            self._asked.add(row.tobytes())
-            self._labels.append(self._advice(observation))
-            self._rows.append(row)
+    def _ask(self, seen: Situation) -> None:
+        if (key := seen.row.tobytes() + seen.legal.tobytes()) not in self._asked:
+            self._asked.add(key)
+            self._labels.append(self._advice(seen))
+            self._rows.append(seen.row)
+            self._ranks_actions |= not seen.legal.all()
 
-    def _advice(self, observation: Any) -> int:
+    def _advice(self, seen: Situation) -> int:
         if self._teacher is None:
-            self._teacher = self._find_teacher()
-        return int(self._teacher.predict(observation, deterministic=True)[0]) - self.first_action
+            self._teacher = Asked(self._find_teacher(), self._actions)
+        mask = None if seen.legal.all() else seen.legal.reshape(self._actions.sizes)
+        return self._teacher.number(seen.observation, mask)
 
     def _find_teacher(self) -> Agent:
         if hasattr(self.teacher, "predict"):
             return self.teacher
-        env = copy_if_possible(self.env)
-        name = self.teacher or ("policy-iteration" if self._mdp else "sarsa-lambda")
+        env = copy_env(self.env)
+        mdp = self._model.mdp
+        name = self.teacher or (
+            "policy-iteration" if mdp and not mdp.hides_state else "sarsa-lambda"
+        )
         if name not in AGENTS and Path(name).is_file():
             return load(name, env)
         teacher = make(

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from kancil.agents.fitted.rounds import FittedAgent
+from kancil.agents.engine.choices import masked
+from kancil.agents.explanations import Estimates
+from kancil.agents.fitted.rounds import FittedAgent, Situation
 from kancil.agents.stepping import Transition
 from kancil.checks import whole_number
+from kancil.inspection.contract import Batch
+from kancil.planning import MDP
 
 FIELDS = ("rows", "actions", "rewards", "next_rows", "next_legal", "terminated")
 FEWEST_CASES = 3
@@ -30,15 +34,22 @@ class FittedQ(FittedAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.iterations = whole_number("iterations", self.iterations, 1)
         self.regressors: list[Any] = [None] * self.n_actions
         self._steps_seen: list[tuple] = []
         self._limits = (0.0, 0.0)
 
-    def action_values(self, observation: Any) -> np.ndarray:
+    def action_values(self, observation: Batch, action_masks: object = None) -> np.ndarray:
         """The Q-values, with a row for each observation."""
-        q = self._preferences(self.columns.rows(observation))
-        return np.where(self.columns.legal(observation), q, -np.inf)
+        legal = self._by_action(self._masks(observation, action_masks))
+        return masked(self._preferences(self.columns.rows(observation)), legal)
+
+    def estimates(self, mdp: MDP | None) -> Estimates | None:
+        if mdp is None or mdp.observations is None:
+            return None
+        batches = mdp.observations.in_batches()
+        q = np.concatenate([self._preferences(self.columns.rows(seen)) for _, seen in batches])
+        q = masked(q, mdp.allowed)
+        return Estimates(q, q.max(axis=1))
 
     def state_dict(self) -> dict[str, Any]:
         fitted = {"regressors": self.regressors, "limits": self._limits}
@@ -49,7 +60,11 @@ class FittedQ(FittedAgent):
         self.regressors, self._limits = list(saved["regressors"]), tuple(saved["limits"])
         self._steps_seen = list(zip(*(saved.get(name, ()) for name in FIELDS), strict=True))
 
-    def _observe(self, transition: Transition) -> None:
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self.iterations = whole_number("iterations", self.iterations, 1)
+
+    def _observe(self, transition: Transition[Situation]) -> None:
         here, action, reward, there, terminated, _ = transition
         self._steps_seen.append((here.row, action, reward, there.row, there.legal, terminated))
 

@@ -1,24 +1,27 @@
 """What both fitted agents share: play for a round, refit on all that was seen, and repeat."""
 
+import copy
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from kancil import interrupts
+from kancil.agents.engine.choices import greedy_probabilities, masked
 from kancil.agents.estimators import estimator_for
 from kancil.agents.fitted.columns import Columns
 from kancil.agents.stepping import SteppingAgent
 from kancil.checks import number, whole_number
-from kancil.planning.env_model import exact_model
+from kancil.inspection.contract import Batch, Observation
 
 
-class Sight(NamedTuple):
-    observation: Any
+class Situation(NamedTuple):
+    observation: Observation
     row: np.ndarray
     legal: np.ndarray
 
 
-class FittedAgent(SteppingAgent, abstract=True):
-    """Once its rounds are over it has learned all that it will, and further steps are only counted.
+class FittedAgent(SteppingAgent[Situation], abstract=True):
+    """Once its rounds are over it has learned all that it will, and it plays no more steps.
 
     Settings:
         model: a component's name, a dictionary of its `kind` and parameters, or an estimator.
@@ -32,26 +35,32 @@ class FittedAgent(SteppingAgent, abstract=True):
     epsilon: float = 0.2
 
     role: ClassVar[str]
+    is_made_of_a_component = True
+    fixed_settings = (*SteppingAgent.fixed_settings, "model")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.rounds = whole_number("rounds", self.rounds, 1)
-        self.round_steps = whole_number("round_steps", self.round_steps, 1)
-        self.epsilon = number("epsilon", self.epsilon, 0, 1)
         self._template = estimator_for(self.model, self.role, self._rng)
         wanted = "classifier" if self.role == "policy" else "regressor"
         if self._template.__sklearn_tags__().estimator_type != wanted:
             raise ValueError(f"{self.name} needs a {wanted}, and {self.model!r} is not one.")
-        self._mdp = exact_model(self.env)
-        self.columns = Columns(self.env, self._mdp)
+        self.columns = Columns(self.env, self._model.mdp, self.n_actions)
         self._remembered: dict[bytes, np.ndarray] = {}  # a call to an estimator is slow
 
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
-        legal = self.columns.legal(observation)
-        best = np.where(legal, self._preferences(self.columns.rows(observation)), -np.inf)
-        greedy = 1.0 * (best.argmax(axis=1)[:, None] == np.arange(self.n_actions))
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self.rounds = whole_number("rounds", self.rounds, 1)
+        self.round_steps = whole_number("round_steps", self.round_steps, 1)
+        self.epsilon = number("epsilon", self.epsilon, 0, 1)
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        preferences = self._preferences(self.columns.rows(observation))
+        greedy = greedy_probabilities(masked(preferences, legal))
         if deterministic or self.steps >= self.rounds * self.round_steps:
             return greedy
+        legal = np.ones_like(greedy) if legal is None else legal
         return (1 - self.epsilon) * greedy + self.epsilon * legal / legal.sum(axis=1, keepdims=True)
 
     def _preferences(self, rows: np.ndarray) -> np.ndarray:
@@ -67,23 +76,25 @@ class FittedAgent(SteppingAgent, abstract=True):
             left_in_round = self.round_steps - self.steps % self.round_steps
             super()._learn(min(left_in_round, last_step - self.steps))
             if self.steps % self.round_steps == 0:
-                self._refit()
+                with interrupts.postponed():
+                    self._refit()
                 self._remembered.clear()
-        self.steps = last_step
 
-    def _perceive(self, observation: Any, mask: Any) -> Sight:
-        legal = self.columns.legal(observation)[0] if mask is None else np.asarray(mask) != 0
-        return Sight(observation, self.columns.rows(observation)[0].copy(), legal)
+    def _perceive(self, observation: Observation, mask: np.ndarray | None) -> Situation:
+        legal = self._legal_now(mask)
+        legal = np.ones(self.n_actions, dtype=bool) if legal is None else legal
+        row = self.columns.rows(observation)[0].copy()
+        return Situation(copy.deepcopy(observation), row, legal)  # it may be changed in place
 
-    def _choose(self, row: Sight) -> int:
+    def _choose(self, seen: Situation) -> int:
         if self._rng.random() < self.epsilon:
-            return int(self._rng.choice(np.flatnonzero(row.legal)))
-        key = row.row.tobytes()
+            return int(self._rng.choice(np.flatnonzero(seen.legal)))
+        key = seen.row.tobytes() + seen.legal.tobytes()
         if key not in self._remembered:
-            self._remembered[key] = self._guidance(row)
-        preferences = np.where(row.legal, self._remembered[key], -np.inf)
+            self._remembered[key] = self._guidance(seen)
+        preferences = masked(self._remembered[key], seen.legal)
         return int(self._rng.choice(np.flatnonzero(preferences == preferences.max())))
 
-    def _guidance(self, sight: Sight) -> np.ndarray:
+    def _guidance(self, seen: Situation) -> np.ndarray:
         """The preferences that steer the gathering."""
-        return self._preferences(sight.row[None])[0]
+        return self._preferences(seen.row[None])[0]

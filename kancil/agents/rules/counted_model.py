@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kancil.agents.rules.counts import ENDED
+from kancil.inspection.outcomes import Outcomes
 from kancil.planning import MDP, Solution, solve
 from kancil.planning.errors import NotConvergedError, UnboundedError
-from kancil.planning.outcomes import Outcomes
+from kancil.planning.table import spans
 
 # At gamma 1 a half-known model may have no finite values. These are then tried in turn.
 SAFER_GAMMAS = (0.9999, 0.99)
@@ -30,10 +31,15 @@ def imagined_share(tries: int) -> float:
 
 
 def plan(
-    seen: np.ndarray, legal: np.ndarray, gamma: float, prize: float | None = None
+    seen: np.ndarray,
+    forbidden: np.ndarray,
+    legal: np.ndarray,
+    gamma: float,
+    prize: float | None = None,
 ) -> CountedPlan:
     """Solve the model of the outcomes `seen`: for the tried actions, or with a `prize` for all."""
-    seen = seen[legal[seen["state"], seen["action"]]]
+    counted = legal[seen["state"], seen["action"]]
+    seen, forbidden = seen[counted], forbidden[counted]
     states, n_actions = np.unique(seen["state"]), legal.shape[1]
     if len(states) == 0:
         return CountedPlan(states, np.zeros((0, n_actions)), states)
@@ -43,6 +49,12 @@ def plan(
     chances, rewards = seen["count"] / tries[rows], seen["reward_sum"] / seen["count"]
     ends = ~np.isin(seen["next_state"], states)
     next_states = np.where(ends, 0, np.searchsorted(states, seen["next_state"]))
+
+    narrower = ~ends & (forbidden & legal[states][next_states]).any(axis=1)
+    narrowed, which = np.unique(
+        np.column_stack([next_states, forbidden])[narrower], axis=0, return_inverse=True
+    )
+    next_states[narrower] = len(states) + which
 
     if prize is not None:
         rewards = rewards + gamma * prize * (ends & (seen["next_state"] != ENDED))
@@ -56,8 +68,20 @@ def plan(
     order = np.argsort(rows, kind="stable")
     offsets = np.searchsorted(rows[order], np.arange(len(tries) + 1))
     outcomes = Outcomes(offsets, next_states[order], chances[order], rewards[order], ends[order])
+    if len(narrowed):
+        outcomes = _with_narrowed_states(outcomes, narrowed[:, 0], narrowed[:, 1:] == 0)
     solution = _solve_somehow(MDP(outcomes, n_actions), gamma)
-    return CountedPlan(states, solution.q, solution.policy)
+    return CountedPlan(states, solution.q[: len(states)], solution.policy[: len(states)])
+
+
+def _with_narrowed_states(outcomes: Outcomes, states: np.ndarray, legal: np.ndarray) -> Outcomes:
+    """One more state for each time that a state was reached with only some of its actions."""
+    offsets, n_actions = outcomes.offsets, legal.shape[1]
+    rows = (states[:, None] * n_actions + np.arange(n_actions)).ravel()
+    lengths = np.diff(offsets)[rows] * legal.ravel()
+    kept = np.append(np.arange(offsets[-1]), spans(offsets[rows], lengths))
+    offsets = np.append(offsets, offsets[-1] + np.cumsum(lengths))
+    return Outcomes(offsets, *(column[kept] for column in outcomes[1:]))
 
 
 def _solve_somehow(mdp: MDP, gamma: float) -> Solution:

@@ -1,11 +1,15 @@
 """A learned model: how often each action led where, and for what reward, in sparse storage."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.loop import NONE, Step
+from kancil.agents.engine.choices import best_value
+from kancil.agents.engine.memory import Changing
+from kancil.agents.engine.step import NONE, Step
 from kancil.agents.learner import Learner
+from kancil.agents.saving import State, restore
 
 ENDED = -1  # the next state of an outcome that terminated the episode
 LEAST_ROOM = 20_000
@@ -24,14 +28,16 @@ class Counts(NamedTuple):
     tried: np.ndarray  # the first outcome of each state and action that has one
     n_outcomes: np.ndarray  # an array of one, so that it can change
     n_tried: np.ndarray  # likewise
+    forbidden: np.ndarray  # for each outcome, the actions that its mask ruled out next
 
 
 def count(counts: Counts, step: Step) -> None:
     """Add one real step to the model."""
     outcomes, state, action = counts.outcomes, step.state, step.action
-    next_state = ENDED if step.ended and step.discount == 0 else step.next_state
+    next_state = ENDED if step.ended and step.discount == 0 else step.next_row
     previous, index = NONE, counts.first[state, action]
-    while index != NONE and outcomes[index]["next_state"] != next_state:
+    legal = step.next_legal[:0] if next_state == ENDED else step.next_legal
+    while index != NONE and not _is_same(counts, index, next_state, legal):
         previous, index = index, outcomes[index]["link"]
     if index == NONE:
         index = counts.n_outcomes[0]
@@ -39,6 +45,8 @@ def count(counts: Counts, step: Step) -> None:
         new = outcomes[index]
         new["state"], new["action"], new["next_state"] = state, action, next_state
         new["link"] = NONE
+        for each in range(len(legal)):
+            counts.forbidden[index, each] = not legal[each]
         if previous == NONE:
             counts.first[state, action] = counts.tried[counts.n_tried[0]] = index
             counts.n_tried[0] += 1
@@ -51,7 +59,25 @@ def count(counts: Counts, step: Step) -> None:
     counts.tries[state, action] += 1
 
 
-def counts_from(seen: Any, n_states: int, n_actions: int) -> Counts:
+def _is_same(counts: Counts, index: int, next_state: int, legal: np.ndarray) -> bool:
+    if counts.outcomes[index]["next_state"] != next_state:
+        return False
+    for action in range(len(legal)):  # noqa: SIM110 (numba compiles no generator expression)
+        if counts.forbidden[index, action] == legal[action]:
+            return False
+    return True
+
+
+def best_after(q: np.ndarray, counts: Counts, index: int) -> float:
+    """max Q(s', a') over the actions that were legal after this outcome."""
+    best, values = -np.inf, q[counts.outcomes[index]["next_state"]]
+    for action in range(len(values)):
+        if not counts.forbidden[index, action]:
+            best = max(best, values[action])
+    return best if best > -np.inf else best_value(values)  # the masks may have changed since
+
+
+def counts_from(seen: np.ndarray, forbidden: np.ndarray, n_states: int, n_actions: int) -> Counts:
     """The model that holds these outcomes. Compiled code trusts it, so links are made afresh."""
     if getattr(seen, "dtype", None) != OUTCOME or seen.ndim != 1:
         raise ValueError("its model is not a table of outcomes")
@@ -71,13 +97,16 @@ def counts_from(seen: Any, n_states: int, n_actions: int) -> Counts:
     first.flat[pairs[heads]] = heads
     np.add.at(tries, (seen["state"], seen["action"]), seen["count"])
     tried = np.concatenate([heads, np.zeros(len(outcomes) - len(heads), dtype=np.int64)])
-    return Counts(outcomes, first, tries, tried, np.array([len(seen)]), np.array([len(heads)]))
+    masks = np.zeros((len(outcomes), n_actions), dtype=bool)
+    restore(masks[: len(seen)], forbidden)
+    sizes = np.array([len(seen)]), np.array([len(heads)])
+    return Counts(outcomes, first, tries, tried, *sizes, masks)
 
 
 class CountingLearner(Learner, abstract=True):
-    """Keeps `memory.counts` saved and large enough, and `memory.gamma` up to date."""
+    """Keeps `memory.counts` saved and large enough."""
 
-    on_policy = False
+    on_policy = is_one_step = False
 
     @property
     def outcomes(self) -> np.ndarray:
@@ -85,32 +114,42 @@ class CountingLearner(Learner, abstract=True):
         counts = self.memory.counts
         return counts.outcomes[: counts.n_outcomes[0]]
 
+    @property
+    def _forbidden(self) -> np.ndarray:
+        return self.memory.counts.forbidden[: len(self.outcomes)]
+
     def no_counts(self) -> Counts:
-        return counts_from(np.zeros(0, dtype=OUTCOME), *self.visits.shape)
+        nothing = np.zeros(0, dtype=OUTCOME), np.zeros((0, self.n_actions), dtype=bool)
+        return counts_from(*nothing, *self.visits.shape)
 
     def restart_schedules(self) -> None:
         """Forget the model too: old counts would outvote a changed environment."""
         super().restart_schedules()
         self.memory = self.memory._replace(counts=self.no_counts())
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"outcomes": self.outcomes.copy()}
+    def state_dict(self) -> State:
+        counted = {"outcomes": self.outcomes.copy(), "forbidden": self._forbidden.copy()}
+        return super().state_dict() | counted
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        self._store(saved["outcomes"])
+        self._store(saved["outcomes"], saved["forbidden"])
 
     def _learn(self, steps: int) -> None:
-        self.memory = self.memory._replace(gamma=self.rates().gamma)
         last_step = self.steps + steps
         while self.steps < last_step:
             # A rule cannot allocate, and any step may bring a new outcome.
             if self._room() < LEAST_ROOM:
-                self._store(self.outcomes)
+                self._store(self.outcomes, self._forbidden)
             super()._learn(min(self._room(), last_step - self.steps))
 
     def _room(self) -> int:
         return len(self.memory.counts.outcomes) - len(self.outcomes)
 
-    def _store(self, outcomes: np.ndarray) -> None:
-        self.memory = self.memory._replace(counts=counts_from(outcomes, *self.visits.shape))
+    def _store(self, outcomes: np.ndarray, forbidden: np.ndarray) -> None:
+        counts = counts_from(outcomes, forbidden, *self.visits.shape)
+        self.memory = self.memory._replace(counts=counts)
+
+    def _learned_parts(self) -> Iterator[tuple[str, Changing]]:
+        parts = super()._learned_parts()
+        return (each for each in parts if not each[0].startswith("memory.counts."))

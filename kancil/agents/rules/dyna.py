@@ -1,13 +1,13 @@
 """Dyna-Q: learning from real steps, and from a model of them (Sutton and Barto, section 8.2)."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.exploration import best_value
-from kancil.agents.engine.loop import NONE, Step
+from kancil.agents.engine.choices import best_value
 from kancil.agents.engine.schedules import Decay
-from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, count
+from kancil.agents.engine.step import NONE, Memory, Step
+from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, best_after, count
 from kancil.checks import whole_number
 
 # Ctrl-C waits for a chunk of steps, and so for all of their planning.
@@ -28,7 +28,7 @@ def expected_target(q: np.ndarray, counts: Counts, state: int, action: int, gamm
         outcome = counts.outcomes[index]
         total += outcome["reward_sum"]
         if outcome["next_state"] != ENDED:
-            total += outcome["count"] * gamma * best_value(q, outcome["next_state"])
+            total += outcome["count"] * gamma * best_after(q, counts, index)
         index = outcome["link"]
     return total / counts.tries[state, action]
 
@@ -48,7 +48,7 @@ class DynaQ(CountingLearner):
     name = "dyna-q"
     defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 100), "epsilon": Decay(1.0, 0.0, 1000)}
 
-    def new_memory(self) -> Any:
+    def new_memory(self) -> Memory:
         steps = whole_number("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS)
         return Rehearsal(self.gamma, steps, self.no_counts(), self._rng.spawn(1)[0])
 
@@ -56,7 +56,7 @@ class DynaQ(CountingLearner):
     def rule(q: np.ndarray, step: Step) -> float:
         """Q(S,A) += alpha [R + gamma max Q(S',a) - Q(S,A)]; then likewise for random past S, A."""
         gamma, planning_steps, counts, rng = step.memory
-        target = step.reward + step.discount * best_value(q, step.next_state)
+        target = step.reward + step.discount * best_value(q[step.next_state])
         q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
         count(counts, step)
         for _ in range(planning_steps):

@@ -1,14 +1,18 @@
 """Certainty equivalence with optimism: count what happens, and plan on the counts."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from kancil.agents.engine.loop import NONE, Step
+from kancil.agents.engine.choices import masked, one_hot
+from kancil.agents.engine.step import NONE, Memory, Step
+from kancil.agents.engine.values import TableValues
+from kancil.agents.explanations import Explanation
 from kancil.agents.rules.counted_model import CountedPlan, imagined_share, plan
 from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, count
 from kancil.checks import number
+from kancil.inspection.contract import Batch
 from kancil.jit import kernel
 
 FIRST_PLAN = 100
@@ -88,9 +92,9 @@ class ModelBased(CountingLearner):
     optimism: float = 0.5
 
     defaults: ClassVar = {"alpha": 1.0, "epsilon": 0.0}
+    _latest = cast(tuple[object, CountedPlan] | None, None)  # a plan, and when it was made
 
-    def new_memory(self) -> Any:
-        self._latest: tuple[Any, CountedPlan] | None = None
+    def new_memory(self) -> Memory:
         optimism, values = number("optimism", self.optimism, 0), np.ones(len(self.visits))
         return Hopes(self.gamma, optimism, self.no_counts(), values, prize=np.ones(1))
 
@@ -116,18 +120,26 @@ class ModelBased(CountingLearner):
     def q(self, values: np.ndarray) -> None:
         raise ValueError("A model-based agent's Q-values come from its counts, and cannot be set.")
 
-    def action_values(self, observation: Any) -> np.ndarray:
-        return self.q[self.estimates.features.states(observation)]
+    def explain(self) -> Explanation | None:
+        told = super().explain()
+        return told and told._replace(quantity="Counted. Its optimistic Q", has_target=False)
 
-    def action_probabilities(self, observation: Any, deterministic: bool = False) -> np.ndarray:
+    def _action_values(self, observation: Batch) -> np.ndarray:
+        return self._table.of(observation, self.q)
+
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
         if not deterministic:
-            return super().action_probabilities(observation)
+            return super()._probabilities(observation, deterministic, legal)
         # At gamma 1 the planner's policy arrives, where the first best action may go in circles.
-        (states, _, policy), rows = self._best_plan(), self.estimates.features.states(observation)
-        actions = (self.estimates.table.q[rows] > -np.inf).argmax(axis=1)
-        known = np.isin(rows, states)
-        actions[known] = policy[np.searchsorted(states, rows[known])]
-        return np.eye(self.n_actions)[actions]
+        (states, q, policy), rows = self._best_plan(), self._table.features.states(observation)
+        legal = self._table.q[rows] > -np.inf if legal is None else legal
+        actions, known = legal.argmax(axis=1), np.isin(rows, states)
+        places, legal = np.searchsorted(states, rows[known]), legal[known]
+        is_legal = legal[np.arange(len(places)), policy[places]]
+        actions[known] = np.where(is_legal, policy[places], masked(q[places], legal).argmax(axis=1))
+        return one_hot(actions, self.n_actions)
 
     def restart_schedules(self) -> None:
         super().restart_schedules()
@@ -141,13 +153,17 @@ class ModelBased(CountingLearner):
                 self._plan_to_explore()
             super()._learn(min(next_plan(self.steps + 1), last_step) - self.steps)
 
+    @property
+    def _table(self) -> TableValues:
+        return cast(TableValues, self._values)
+
     def _legal(self) -> np.ndarray:
-        return self.estimates.table.q > -np.inf
+        return self._table.q > -np.inf
 
     def _best_plan(self) -> CountedPlan:
         moment = self.steps, self.gamma
         if self._latest is None or self._latest[0] != moment:
-            self._latest = moment, plan(self.outcomes, self._legal(), self.gamma)
+            self._latest = moment, plan(self.outcomes, self._forbidden, self._legal(), self.gamma)
         return self._latest[1]
 
     def _prize(self) -> float:
@@ -157,12 +173,12 @@ class ModelBased(CountingLearner):
         return known.q.max(initial=0) + trip * (np.abs(rewards).max(initial=0) or 1.0)
 
     def _plan_to_explore(self) -> None:
-        hopes, q, legal = self.memory, self.estimates.table.q, self._legal()
+        hopes, q, legal = self.memory, self._table.q, self._legal()
         prize = self._prize()
-        states, planned, _ = plan(self.outcomes, legal, self.gamma, prize)
+        states, planned, _ = plan(self.outcomes, self._forbidden, legal, self.gamma, prize)
         hopes.prize[0] = hopes.values[:] = q[legal] = prize
         hopes.values[states] = planned.max(axis=1)
-        _reconsider_all(q, hopes._replace(gamma=self.gamma), states)
+        _reconsider_all(q, hopes, states)
 
 
 @kernel

@@ -1,14 +1,15 @@
 """Learning from the returns of whole episodes (Sutton and Barto, chapter 5 and section 13.4)."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.loop import Step
 from kancil.agents.engine.schedules import Decay
+from kancil.agents.engine.step import Memory, Step, is_legal
 from kancil.agents.learner import Learner
 from kancil.agents.rules.actor_critic import PolicyLearner, follow_gradient
+from kancil.agents.saving import State
 from kancil.checks import whole_number
 
 LONGEST_HORIZON = 10_000_000
@@ -63,11 +64,12 @@ class MonteCarlo(Learner):
 
     # Early returns come from a worse policy, so later ones weigh more than in a plain mean.
     defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 10), "epsilon": Decay(0.3, 0.0, 10_000)}
+    is_one_step = False
 
-    def new_memory(self) -> Any:
+    def new_memory(self) -> Memory:
         return Episode(new_episode(self.horizon))
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
         check_episode(self.memory.episode, self.q)
 
@@ -94,6 +96,7 @@ class Baseline(NamedTuple):
     values: np.ndarray  # one column
     variances: np.ndarray  # a running mean of δ² in each state
     episode: np.ndarray
+    legal: np.ndarray  # the mask at each step of it
 
 
 class Reinforce(PolicyLearner):
@@ -108,13 +111,15 @@ class Reinforce(PolicyLearner):
     horizon: int = 1000
 
     defaults: ClassVar = {"alpha": 0.05}
+    is_one_step = False
 
-    def new_memory(self) -> Any:
+    def new_memory(self) -> Memory:
         rows = len(self.q)
         episode = new_episode(self.horizon)
-        return Baseline(self.actor_rate, np.zeros((rows, 1)), np.zeros(rows), episode)
+        legal = np.ones((len(episode), self.n_actions), dtype=bool)
+        return Baseline(self.actor_rate, np.zeros((rows, 1)), np.zeros(rows), episode, legal)
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
         check_episode(self.memory.episode, self.q)
 
@@ -125,11 +130,13 @@ class Reinforce(PolicyLearner):
         Sutton and Barto, section 13.4. As is usual in practice, late steps are not weighted down
         by gamma^t, and alpha' is divided by the typical size of δ, to suit any scale of reward.
         """
-        actor_rate, values, variances, episode = step.memory
+        actor_rate, values, variances, episode, legal = step.memory
+        for action in range(q.shape[1]):
+            legal[step.time % len(episode), action] = is_legal(step.legal, action)
         length = remember(episode, step)
         if length == 0:
             return np.nan
-        fill_returns(episode, length, values[step.next_state, 0])
+        fill_returns(episode, length, values[step.next_row, 0])
         for t in range(length):
             moment = episode[t]
             state, alpha = moment["state"], moment["alpha"]
@@ -138,5 +145,5 @@ class Reinforce(PolicyLearner):
             variances[state] += alpha * (error * error - variances[state])
             if variances[state] > 0:
                 size = actor_rate * alpha * error / math.sqrt(variances[state])
-                follow_gradient(q, state, moment["action"], size, moment["exploration"])
+                follow_gradient(q[state], legal[t], moment["action"], size, moment["exploration"])
         return episode[length - 1]["return"]

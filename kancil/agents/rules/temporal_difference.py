@@ -1,13 +1,12 @@
 """One-step temporal-difference control (Sutton and Barto, chapter 6)."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.exploration import best_value, epsilon_greedy_value, softmax_value
-from kancil.agents.engine.linear import add, refresh, step_size
-from kancil.agents.engine.loop import Step
+from kancil.agents.engine.choices import best_value, epsilon_greedy_value, softmax_value
 from kancil.agents.engine.schedules import Decay
+from kancil.agents.engine.step import Memory, Step
 from kancil.agents.learner import Learner
 
 
@@ -16,23 +15,20 @@ class QLearning(Learner):
 
     # Exploring does not bias this rule's values, so it can afford to explore for longer.
     defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=1000)}
-    on_policy = False
+    on_policy, prefers_tiles = False, True
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
         """Q(S,A) += alpha [R + gamma max Q(S',a) - Q(S,A)]. Sutton and Barto (6.8)."""
-        target = step.reward + step.discount * best_value(q, step.next_state)
+        target = step.reward + step.discount * best_value(q[step.next_state])
         q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
         return target
-
-    @staticmethod
-    def linear_rule(q: np.ndarray, step: Step) -> float:
-        """w += alpha [R + gamma max Q(S',a) - Q(S,A)] x(S,A). Sutton and Barto (16.3)."""
-        return _semi_gradient(q, step, step.reward + step.discount * best_value(q, step.next_state))
 
 
 class Sarsa(Learner):
     """On-policy TD control: learns the values of the policy that it follows, exploring included."""
+
+    prefers_tiles = True
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -40,12 +36,6 @@ class Sarsa(Learner):
         target = step.reward + step.discount * q[step.next_state, step.next_action]
         q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
         return target
-
-    @staticmethod
-    def linear_rule(q: np.ndarray, step: Step) -> float:
-        """w += alpha [R + gamma Q(S',A') - Q(S,A)] x(S,A). Sutton and Barto (10.2)."""
-        target = step.reward + step.discount * q[step.next_state, step.next_action]
-        return _semi_gradient(q, step, target)
 
 
 class Policy(NamedTuple):
@@ -57,20 +47,24 @@ class ExpectedSarsa(Learner):
 
     defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=300)}
 
-    def new_memory(self) -> Any:
+    def new_memory(self) -> Memory:
         return Policy(self.exploration == "softmax")
 
-    def _learn(self, steps: int) -> None:
-        self.memory = self.new_memory()  # `exploration` may have been changed
-        super()._learn(steps)
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if type(self).choose_action and type(self).rule is ExpectedSarsa.rule:
+            raise ValueError(
+                "Expected SARSA needs the chance of each action, which choose_action does not "
+                "give. Use Sarsa, or write the expectation in a rule of your own."
+            )
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
         """Q(S,A) += alpha [R + gamma Σ π(a|S') Q(S',a) - Q(S,A)]. Sutton and Barto (6.9)."""
         if step.memory.is_softmax:
-            expected = softmax_value(q, step.next_state, step.exploration)
+            expected = softmax_value(q[step.next_state], step.exploration)
         else:
-            expected = epsilon_greedy_value(q, step.next_state, step.exploration)
+            expected = epsilon_greedy_value(q[step.next_state], step.exploration)
         target = step.reward + step.discount * expected
         q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
         return target
@@ -94,8 +88,8 @@ class DoubleQLearning(Learner):
     defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 100), "epsilon": Decay(1.0, 0.0, 3000)}
     on_policy = False
 
-    def new_memory(self) -> Any:
-        return TwoTables(np.zeros(self.q.shape), self._rng.spawn(1)[0])
+    def new_memory(self) -> Memory:
+        return TwoTables(self.new_table(), self._rng.spawn(1)[0])
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -103,22 +97,15 @@ class DoubleQLearning(Learner):
 
         A coin decides which table plays Q1.
         """
-        (offset, coin), state, action, after = step.memory, step.state, step.action, step.next_state
+        (offset, coin), state, action = step.memory, step.state, step.action
+        mean, apart = q[step.next_state], offset[step.next_row]
         side = 1.0 if coin.random() < 0.5 else -1.0
         best = 0
         for a in range(1, q.shape[1]):
-            if q[after, a] + side * offset[after, a] > q[after, best] + side * offset[after, best]:
+            if mean[a] + side * apart[a] > mean[best] + side * apart[best]:
                 best = a
-        target = step.reward + step.discount * (q[after, best] - side * offset[after, best])
+        target = step.reward + step.discount * (mean[best] - side * apart[best])
         change = step.alpha * (target - (q[state, action] + side * offset[state, action]))
         q[state, action] += change / 2
         offset[state, action] += side * change / 2
         return target
-
-
-def _semi_gradient(q: np.ndarray, step: Step, target: float) -> float:
-    x, state, action = step.linear, step.state, step.action
-    add(x.weights, x, state, action, step_size(step.alpha, x, state) * (target - q[state, action]))
-    refresh(q, x, state)
-    refresh(q, x, step.next_state)
-    return target

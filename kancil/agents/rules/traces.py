@@ -1,13 +1,15 @@
 """SARSA(λ): eligibility traces pass each error back along the path (Sutton and Barto, 12.7)."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.linear import dot, refresh, step_size
-from kancil.agents.engine.loop import Step
+from kancil.agents.engine.linear import Features, dot, squared_length
 from kancil.agents.engine.schedules import Decay
+from kancil.agents.engine.step import Memory, Step
+from kancil.agents.engine.values import LinearValues
 from kancil.agents.learner import Learner
+from kancil.agents.saving import State
 from kancil.checks import number
 
 # A trace below this is dropped, so a step costs the same however large the table is.
@@ -20,6 +22,14 @@ class Traces(NamedTuple):
     active: np.ndarray  # the (row, action) of each trace that is not zero
     n_active: np.ndarray  # how many those are, as an array of one so that it can change
     old_value: np.ndarray  # Q_old of true online SARSA(λ), likewise
+
+
+class Weights(NamedTuple):
+    """For the linear rule, which moves the weights itself."""
+
+    traces: Traces
+    weights: np.ndarray
+    features: Features
 
 
 def set_trace(traces: Traces, row: int, action: int, value: float) -> None:
@@ -58,17 +68,25 @@ class SarsaLambda(Learner):
     lam: float = 0.9
 
     defaults: ClassVar = {"alpha": Decay(0.1, 0, 1000), "epsilon": Decay(1.0, 0, 100)}
+    is_one_step, prefers_tiles = False, True
 
-    def new_memory(self) -> Any:
-        shape = (self.estimates.linear.weights if self.is_linear else self.q).shape
+    def new_memory(self) -> Memory:
+        values = self._values
+        shape = (values.weights if isinstance(values, LinearValues) else values.q).shape
         z, active = np.zeros(shape), np.zeros((shape[0] * shape[1], 2), dtype=np.int32)
         return Traces(number("lam", self.lam, 0, 1), z, active, np.zeros(1, np.int64), np.zeros(1))
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
         _, z, active, count, _ = self.memory
         count[0] = np.count_nonzero(z)  # compiled code trusts these indices
         active[: count[0]] = np.argwhere(z)
+
+    def _rules_memory(self) -> Memory:
+        values = self._values
+        if not isinstance(values, LinearValues):
+            return self.memory
+        return Weights(self.memory, values.weights, values.stored.features)
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -89,23 +107,21 @@ class SarsaLambda(Learner):
     @staticmethod
     def linear_rule(q: np.ndarray, step: Step) -> float:
         """True online SARSA(λ), with dutch traces. Sutton and Barto, section 12.7."""
-        traces, x, state, action = step.memory, step.linear, step.state, step.action
+        (traces, weights, x), state, action = step.memory, step.state, step.action
         if step.time == 0:
-            credit_and_fade(x.weights, traces, 0.0, 0.0, FADED)
+            credit_and_fade(weights, traces, 0.0, 0.0, FADED)
             traces.old_value[0] = q[state, action]
-        alpha = step_size(step.alpha, x, state)
+        alpha = step.alpha / squared_length(x, state)
         value, next_value = q[state, action], q[step.next_state, step.next_action]
         target = step.reward + step.discount * next_value
         drift = value - traces.old_value[0]
 
-        share = 1 - alpha * dot(traces.z, x, state, action)
+        share, code = 1 - alpha * dot(traces.z, x, state, action), x.codes[state]
         for i in range(x.indices.shape[1]):
-            feature, amount = x.indices[state, i], x.amounts[state, i]
+            feature, amount = x.indices[code, i], x.amounts[code, i]
             set_trace(traces, feature, action, traces.z[feature, action] + share * amount)
-            x.weights[feature, action] -= alpha * drift * amount
+            weights[feature, action] -= alpha * drift * amount
         change = alpha * (target - value + drift)
-        credit_and_fade(x.weights, traces, change, step.discount * traces.lam, FADED)
+        credit_and_fade(weights, traces, change, step.discount * traces.lam, FADED)
         traces.old_value[0] = next_value
-        refresh(q, x, state)
-        refresh(q, x, step.next_state)
         return target

@@ -17,7 +17,7 @@ from kancil.envs.beasiswa.judge import BeasiswaJudge
 from kancil.envs.beasiswa.task import Task
 from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
-from kancil.planning.env_model import BatchPolicy
+from kancil.inspection.contract import BatchPolicy
 
 if TYPE_CHECKING:
     pass

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kancil.envs.beasiswa.task import Task
-from kancil.planning.env_model import BatchPolicy, Verdict
+from kancil.inspection.contract import BatchPolicy, Verdict
 
 # Under a quota, an exact score asks the policy about every state; this many at most.
 MOST_EXACT_STATES = 250_000

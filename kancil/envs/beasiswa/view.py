@@ -4,7 +4,7 @@ import numpy as np
 
 from kancil.applicants.encoding import Encoding
 from kancil.envs.beasiswa.task import HINDSIGHT, MODEL, Task
-from kancil.planning.env_model import BatchPolicy
+from kancil.inspection.contract import BatchPolicy
 from kancil.rendering.applicants import Scene
 
 GRID = (128, 112)

@@ -67,7 +67,7 @@ def _landings(maze: Layout) -> np.ndarray:
     """States × 4: the cell in which each move comes to rest, stopped by walls and edges."""
     rows, columns = maze.symbols.shape
     walls = maze.symbols == WALL
-    row, column = np.indices(maze.symbols.shape, dtype=np.int32)
+    row, column = np.indices((rows, columns), dtype=np.int32)
     wind = np.array(maze.wind or 0, dtype=np.int32)
     # How far north and south one can get from each cell.
     top = np.maximum.accumulate(np.where(walls, row, -1)) + 1

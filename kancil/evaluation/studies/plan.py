@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent, make
-from kancil.agents.registry import resolve
+from kancil.agents import Agent
+from kancil.agents.registry import build, resolve
 from kancil.checks import unknown, whole_number
-from kancil.envs import make_env
+from kancil.envs.lookup import make_copyable
 from kancil.evaluation.scoring import Scorer
 from kancil.evaluation.studies.records import as_record, describe_class, describe_env, versions
-from kancil.planning.env_model import copy_if_possible, env_name
+from kancil.inspection.copies import copy_env
+from kancil.inspection.layers import env_name
 
 FORMAT_VERSION = 1
 MOST_ROWS = 20_000_000
@@ -99,7 +100,7 @@ def make_tasks(
             arguments = {**(env_args or {}), **varied}
             if isinstance(env, gym.Env) and arguments:
                 raise ValueError(f"To set {next(iter(arguments))}, give the environment by name.")
-            made = copy_if_possible(env) if isinstance(env, gym.Env) else make_env(env, **arguments)
+            made = copy_env(env) if isinstance(env, gym.Env) else make_copyable(env, arguments)
             tasks.append(Task(_labelled(label, varied), Scorer(made, gamma), varied))
     return tasks
 
@@ -169,5 +170,5 @@ def _short(name: Any, others: Sequence[Any]) -> str:
 
 
 def _full_settings(entrant: Entrant, scorer: Scorer) -> dict[str, Any]:
-    agent = make(entrant.cls, scorer.env, seed=0, **{"gamma": scorer.gamma} | entrant.settings)
+    agent = build(entrant.cls, scorer.env, {"gamma": scorer.gamma, "seed": 0} | entrant.settings)
     return {key: value for key, value in agent.settings.items() if key != "seed"}

@@ -15,9 +15,11 @@ import numpy as np
 
 from kancil.agents import Agent
 from kancil.envs import Maze, MazeEnv
+from kancil.envs.lookup import Remade
 from kancil.evaluation.scoring import Scorer
+from kancil.inspection.layers import env_name, layers, time_limit
+from kancil.inspection.playing import random_play
 from kancil.jit import fingerprint
-from kancil.planning.env_model import copy_if_possible, env_name, layers, time_limit
 
 TRIAL_STEPS = 200
 PACKAGES = ("kancil", "gymnasium", "numpy", "numba", "scipy", "scikit-learn")
@@ -33,7 +35,9 @@ def describe_env(scorer: Scorer) -> dict[str, Any]:
     if isinstance(inner, MazeEnv):
         arguments["maze"] = inner.maze  # the file may change or be lost
     wrappers = [
-        [type(layer).__name__, vars(layer).get("_saved_kwargs") or {}] for layer in layers(env)
+        [type(layer).__name__, vars(layer).get("_saved_kwargs") or {}]
+        for layer in layers(env)
+        if not isinstance(layer, Remade)
     ]
     return {
         "id": env_name(env),
@@ -54,14 +58,13 @@ def _behaviour(scorer: Scorer) -> str | None:
 
 
 def _trial(env: Any) -> str:
-    env, actions = copy_if_possible(env), copy.deepcopy(env.action_space)
-    actions.seed(0)
-    seen = [copy.deepcopy(env.reset(seed=0)[0])]
-    for _ in range(TRIAL_STEPS):
-        *outcome, _ = env.step(actions.sample())
-        seen.append(copy.deepcopy(outcome))
-        if any(outcome[2:]):
-            env.reset()
+    seen: list[Any] = []
+    with random_play(env, seed=0, action_seed=0) as moves:
+        for action, (observation, _), *outcome, _ in moves:
+            if action is not None or not seen:
+                seen.append(copy.deepcopy([observation, *outcome] if seen else observation))
+            if len(seen) > TRIAL_STEPS:
+                break
     with np.printoptions(precision=5, threshold=2000):  # processors round the last digits apart
         return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kancil.agents import Agent, make
+from kancil.agents import Agent
+from kancil.agents.registry import build
 from kancil.evaluation.scoring import Scorer
-from kancil.planning.env_model import copy_if_possible
+from kancil.inspection.copies import copy_env
 
 COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
 # Without a model each checkpoint costs real episodes, so only the last gets many.
@@ -100,13 +101,13 @@ def _unpacked(value: Any, folder: Path) -> Any:
 def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
     scorer = kit.scorer
     # An environment with a model remembers nothing past a reset, so runs can share it.
-    env = scorer.env if scorer.model else copy_if_possible(scorer.env)
-    agent = make(cls, env, seed=seed, **{"gamma": scorer.gamma} | settings)
+    env = scorer.env if scorer.model else copy_env(scorer.env)
+    agent = build(cls, env, {"gamma": scorer.gamma, "seed": seed} | settings)
     rows = []
     for step in kit.checkpoints:
         episodes_before = len(agent.episodes)
         agent.learn(step - agent.steps)
-        online = agent.episodes.returns[episodes_before:]
+        online = agent.episodes.since(episodes_before)[:, 0]
         episodes = EPISODES_AT_THE_END if step == kit.checkpoints[-1] else EPISODES_ON_THE_WAY
         score = scorer(agent, episodes=episodes, seed=seed)
         online_return = online.mean() if len(online) else math.nan

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
-import cloudpickle
 from joblib import cpu_count
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
@@ -16,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from kancil import interrupts
 from kancil.checks import whole_number
 from kancil.evaluation.studies.runs import Key, Kit, Outcome, perform, perform_remotely
+from kancil.inspection.copies import CannotCopyError, for_another_process
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 RUNS_AHEAD = 2  # for each worker, so that none waits for its next
@@ -108,7 +108,7 @@ class Workers:
             self._pool.close()
 
     def perform(self, keys: Sequence[Key]) -> Iterator[Outcome]:
-        if self._pool is None and self._count > 1 and keys:
+        if self._pool is None and self._count > 1 and keys and self._can_travel():
             self._pool = LocalPool(min(self._count, len(keys)))
         if self._pool is None:
             with threadpool_limits(1):  # as in a worker, so that sums round alike
@@ -123,6 +123,15 @@ class Workers:
                 yield from self._until_a_death(deque([key]), again)
                 if again:
                     yield Outcome(key, None, "Its process died: it crashed or ran out of memory.")
+
+    def _can_travel(self) -> bool:
+        """What cannot be copied is played here, one run after another."""
+        try:
+            for task in reversed(range(len(self._kits))):
+                self._pickled = task, for_another_process(self._kits[task])
+        except CannotCopyError:
+            return False
+        return True
 
     def _until_a_death(self, waiting: deque[Key], lost: deque[Key]) -> Iterator[Outcome]:
         running: dict[Future, Key] = {}
@@ -151,10 +160,11 @@ class Workers:
     def _submit(self, key: Key, with_kit: bool) -> Future:
         if with_kit and self._pickled[0] != key.task:
             try:
-                self._pickled = key.task, cloudpickle.dumps(self._kits[key.task])
-            except TypeError as error:
+                self._pickled = key.task, for_another_process(self._kits[key.task])
+            except CannotCopyError as error:
                 raise ValueError(
-                    f"The study cannot be sent to workers ({error}); use one."
+                    f"The study cannot be sent to a cluster ({error}). Run it here, or give the "
+                    "environment by name."
                 ) from error
         kit = self._pickled[1] if with_kit else None
         return self._pool.submit(f"{self._name}-{key.task}", kit, key)

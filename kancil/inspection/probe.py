@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
+from itertools import islice
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from kancil.planning.mdp import MDP
+from kancil.inspection.contract import Model
+from kancil.inspection.playing import Move, random_play
 
 STEPS = 20_000
 RESETS = 1_000
@@ -23,28 +26,27 @@ def find_fixed_start(env: Any) -> np.ndarray | None:
     return (np.arange(env.observation_space.n) == next(iter(starts))).astype(float)
 
 
-def find_mismatch(env: Any, mdp: MDP) -> str | None:
+def find_mismatch(env: Any, mdp: Model) -> str | None:
     """How random play contradicts the model, or None if it does not."""
     starts = _count_starts(env)
     if mdp.start_known and (found := _contradiction(starts, dict(enumerate(mdp.start)))):
         return f"`reset` gave state {found}"
 
-    rng = np.random.default_rng(1)
-    first_state, first_action = int(env.observation_space.start), int(env.action_space.start)
     seen: defaultdict[int, Counter] = defaultdict(Counter)
-    state, over = 0, True
-    for step in range(STEPS):
-        if over or step % LONGEST_EPISODE == 0:
-            state = int(env.reset()[0]) - first_state
-        if not (0 <= state < mdp.n_states) or mdp.terminal[state]:
-            return f"an episode went on in state {state + first_state}, which has no outcomes"
-        legal = np.flatnonzero(mdp.legal[state])
-        action = int(legal[rng.integers(len(legal))])
-        observation, reward, over, truncated, _ = env.step(action + first_action)
-        if truncated:
+    state = 0
+    with random_play(env, 0, 1, LONGEST_EPISODE) as endless:
+        moves = list(islice(endless, STEPS))
+    for move in moves:
+        if move.sight.mask is not None:
+            return "it has an action mask"
+        if move.truncated:
             return "`step` truncates episodes itself (leave that to the TimeLimit wrapper)"
-        row, state = state * mdp.n_actions + action, int(observation) - first_state
-        seen[row][_outcome(state, reward, over)] += 1
+        if move.action is not None:
+            row = state * mdp.n_actions + int(move.action - env.action_space.start)
+            seen[row][_outcome(_state(env, move), move.reward, move.terminated)] += 1
+        state = _state(env, move)
+        if not move.terminated and (not (0 <= state < mdp.n_states) or mdp.terminal[state]):
+            return f"an episode went on in state {move.sight.observation}, which has no outcomes"
 
     offsets, next_states, probabilities, rewards, terminated = mdp.outcomes
     for row, counts in seen.items():
@@ -61,9 +63,13 @@ def _outcome(state: Any, reward: Any, terminated: Any) -> tuple[int, float, bool
     return int(state), float(np.float32(reward)), bool(terminated)
 
 
-def _count_starts(env: Any) -> Counter:
-    env.reset(seed=0)
-    return Counter(int(env.reset()[0] - env.observation_space.start) for _ in range(RESETS))
+def _state(env: Any, move: Move) -> int:
+    return int(move.sight.observation - env.observation_space.start)
+
+
+def _count_starts(env: gym.Env) -> Counter:
+    with random_play(env, 0, 0, longest_episode=1) as moves:
+        return Counter(_state(env, move) for move in islice(moves, 0, 2 * RESETS, 2))
 
 
 def _contradiction(counts: Counter, expected: dict[Any, float]) -> str | None:

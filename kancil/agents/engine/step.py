@@ -1,0 +1,47 @@
+"""What the loop hands to a rule and to a choice of actions."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+NONE = -1
+NO_MASK = np.zeros(0, dtype=bool)
+# Each rule decides what its memory holds: numbers, arrays, Generators, and tuples of them.
+Memory: TypeAlias = Any
+
+
+class Step(NamedTuple):
+    """One step of experience, as a learning rule sees it. States are rows of `q`."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int  # in this row of q, the actions that are illegal now are worth -inf
+    next_action: int
+    discount: float  # gamma, or 0 if the episode terminated. A time limit leaves it at gamma.
+    alpha: float
+    ended: bool = False  # terminated or truncated
+    time: int = 0  # steps since the episode began
+    exploration: float = 0.0  # epsilon or the temperature, at the latest choice of an action
+    memory: Memory = ()  # whatever else the agent keeps
+    # The next state, for indexing the memory. It differs from `next_state` only if this step's
+    # mask forbids an action that is legal there at other times: that is then a masked copy.
+    next_row: int = NONE
+    legal: np.ndarray = NO_MASK  # this step's masks; empty if `q` tells all
+    next_legal: np.ndarray = NO_MASK
+
+
+class Choice(NamedTuple):
+    """The moment at which an action is chosen."""
+
+    state: int
+    exploration: float  # epsilon or the temperature, as scheduled
+    visits: np.ndarray  # how often each action has been taken in this state
+    steps: int  # since learning began
+    episodes: int
+    memory: Memory
+    rng: np.random.Generator
+
+
+def is_legal(mask: np.ndarray, action: int) -> bool:
+    return len(mask) == 0 or mask[action]

@@ -1,0 +1,25 @@
+"""What an agent can tell a viewer about itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kancil.agents.engine.loop import Update
+
+
+class Explanation(NamedTuple):
+    """The latest update."""
+
+    update: Update
+    quantity: str  # what was changed, such as "Q"
+    has_target: bool  # whether it moved towards a target
+    has_states: bool  # whether the update's states are numbers that a person would know
+    position: int | None  # the state of the model that it led to, if the environment stood still
+
+
+class Estimates(NamedTuple):
+    """What an agent believes, with a row for each state."""
+
+    q: np.ndarray
+    values: np.ndarray
+    visits: np.ndarray | None = None

@@ -1,0 +1,1 @@
+"""What can be known of an environment: its contract, a true copy, legal actions, its model."""
