@@ -7,10 +7,12 @@ import sys
 import tempfile
 
 LEARN = """
-import resource, gymnasium as gym
+import resource, tempfile, gymnasium as gym, kancil
 from kancil.agents import QLearning
-agent = QLearning(gym.make("Taxi-v4"), seed=0).learn({steps})
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, agent.episodes.rows.nbytes / 2**20)
+agent = QLearning(gym.make("kancil/Maze-v0", maze="4x4"), seed=0).learn({steps})
+with tempfile.TemporaryDirectory() as folder:
+    agent.save(folder + "/agent")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, len(agent.episodes))
 """
 
 
@@ -34,7 +36,9 @@ if __name__ == "__main__":
         [(line, f"{taken:.2f}", f"{taken / floor:.1f}×") for line, taken in rows],
     )
     rows = []
-    for steps in (1_000_000, 100_000_000):
-        peak, log = map(float, python("-c", LEARN.format(steps=steps)).stdout.split())
-        rows.append((f"{steps:,}", f"{peak:.0f}", f"{log:.0f}"))
-    print_table("Memory of Q-learning on Taxi", ["Steps", "Peak MB", "Episode log MB"], rows)
+    for steps in (1_000_000, 1_000_000_000):
+        peak, episodes = map(float, python("-c", LEARN.format(steps=steps)).stdout.split())
+        rows.append((f"{steps:,}", f"{peak:.0f}", f"{episodes:,.0f}"))
+    print_table(
+        "Memory of Q-learning on 4x4, saving included", ["Steps", "Peak MB", "Episodes"], rows
+    )

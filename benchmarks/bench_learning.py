@@ -1,17 +1,31 @@
 """Q-learning's steps a second, beside the usual NumPy loop over gym.make.
 
-Kancil keeps its episode log. "Same settings" are the loop's: alpha 0.1 and epsilon 0.1.
+Kancil keeps its episode log. "Same settings" are the loop's: alpha 0.1 and epsilon 0.1. The last
+table has the best of several turns, which this version and the release take alternately.
 """
 
 from timing import best_seconds, print_table  # isort: skip
 
 import gymnasium as gym
 import numpy as np
+from release import ROOT, released, run_in
 
 from kancil.agents import QLearning
 
 ALPHA, EPSILON, GAMMA = 0.1, 0.1, 0.99
 PEER_STEPS, STEPS = 100_000, 20_000_000
+NAMES = ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalking-v1")
+ONE_TURN = f"""
+import gymnasium as gym, time
+from kancil.agents import QLearning
+speeds = []
+for name in {NAMES}:
+    agent = QLearning(gym.make(name), seed=0).learn(1)
+    began = time.perf_counter()
+    agent.learn({STEPS})
+    speeds.append({STEPS} / (time.perf_counter() - began))
+print(speeds)
+"""
 
 
 def numpy_loop(env, steps):
@@ -42,5 +56,15 @@ if __name__ == "__main__":
     print_table(
         "Q-learning, steps a second",
         ["Environment", "NumPy loop", "Kancil, same settings", "Kancil, defaults"],
-        [measure(name) for name in ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalking-v1")],
+        [measure(name) for name in NAMES],
+    )
+    with released() as release:
+        turns = [[run_in(folder, ONE_TURN) for folder in (release, ROOT)] for _ in range(7)]
+    print_table(
+        "Q-learning with its defaults, beside the release",
+        ["Environment", "Ratio of steps a second"],
+        [
+            (name, f"{now / then:.2f}×")
+            for name, then, now in zip(NAMES, *np.max(turns, axis=0), strict=True)
+        ],
     )

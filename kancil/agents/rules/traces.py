@@ -79,8 +79,9 @@ class SarsaLambda(Learner):
     def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
         _, z, active, count, _ = self.memory
-        count[0] = np.count_nonzero(z)  # compiled code trusts these indices
-        active[: count[0]] = np.argwhere(z)
+        count[0], listed = np.count_nonzero(z), np.argwhere(z)
+        if sorted(active[: count[0]].tolist()) != listed.tolist():  # compiled code trusts these
+            active[: count[0]] = listed
 
     def _rules_memory(self) -> Memory:
         values = self._values
