@@ -19,8 +19,8 @@ def released():
     """A folder that holds the release's package."""
     line = ["git", "archive", RELEASE, "kancil"]
     archive = subprocess.run(line, cwd=ROOT, check=True, capture_output=True).stdout
-    with tempfile.TemporaryDirectory() as folder:
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder, filter="data")
         yield Path(folder)
 
 

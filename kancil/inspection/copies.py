@@ -15,6 +15,7 @@ from typing import Any
 
 import cloudpickle
 import gymnasium as gym
+import numpy as np
 
 from kancil.inspection.layers import (
     HUMAN_RENDERING,
@@ -111,6 +112,8 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, gym.Env | gym.utils.EzPickle) and _hides_attributes(cls):
             new = vars(copyreg)["__newobj__"]
             return new, (cls,), _attributes(value), None, None, _set_attributes
+        if cls is np.ndarray and is_view(value):
+            return view_of, (value.base, *view_layout(value))
         if cls.__module__.startswith("pygame") and cls.__name__ in ("Clock", "Surface", "Window"):
             return self._drawing_tool(value)
         if cls.__module__.startswith("pygame") and cls.__name__ == "Font":
@@ -172,6 +175,20 @@ class _PicklerInProcess(_Pickler):
                 for name, value in outside_names(function).items():
                     if id(value) in self._copied:
                         raise CannotCopyError(f"{function.__qualname__} reads the variable {name}")
+
+
+def is_view(array: np.ndarray) -> bool:
+    """Whether it is a window on another array, which pickling would cut it loose from."""
+    base = array.base
+    return type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject
+
+
+def view_layout(view: Any) -> tuple[Any, ...]:
+    return view.shape, view.dtype, view.ctypes.data - view.base.ctypes.data, view.strides
+
+
+def view_of(base: np.ndarray, shape: Any, dtype: np.dtype, offset: int, strides: Any) -> np.ndarray:
+    return np.ndarray(shape, dtype, base, offset, strides)
 
 
 def outside_names(function: FunctionType) -> dict[str, object]:

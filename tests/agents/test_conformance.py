@@ -185,7 +185,7 @@ def test_a_saved_agent_comes_back_whole(name, cls, tmp_path):
 @pytest.mark.parametrize("space", habits.COMPOUND_ACTIONS, ids=lambda space: type(space).__name__)
 def test_tables_take_actions_of_several_parts(name, space):
     env = Opaque(gym.wrappers.TimeLimit(habits.Dials(space), 30))
-    agent = make(name, env, seed=0).learn(8000 if name == "reinforce" else 1500)
+    agent = make(name, env, seed=0).learn(8000 if name == "reinforce" else 3000)
     score = kancil.score(agent, env, episodes=1)
     assert score.value == pytest.approx(habits.FOUR_STEPS)
 

@@ -75,6 +75,15 @@ def test_a_wrapper_that_holds_on_to_its_environment_sees_the_one_that_is_played(
     assert not score.exact and score.value == pytest.approx(habits.FOUR_STEPS)
 
 
+def test_a_view_of_an_array_stays_a_view():
+    env = habits.Path()
+    env.board = np.zeros((3, 4))
+    env.column = env.board[::-1, 2]
+    duplicate = copy_env(env)
+    duplicate.column[0] = 7
+    assert duplicate.board[2, 2] == 7 and not env.board.any()
+
+
 def test_rendered_observations_move_in_a_copy():
     env = gym.make("FrozenLake-v1", is_slippery=False, render_mode="rgb_array")
     env = gym.wrappers.AddRenderObservation(env)

@@ -96,7 +96,7 @@ class Genetic(SteppingAgent[Inputs]):
         sizes = self._actions.sizes
         masks = None if legal is None else legal.reshape(-1, *sizes)
         parts = self._champions_actions(observation, masks).reshape(-1, len(sizes))
-        return one_hot(np.ravel_multi_index(tuple(parts.T), sizes), self.n_actions)
+        return one_hot(np.asarray(np.ravel_multi_index(tuple(parts.T), sizes)), self.n_actions)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
