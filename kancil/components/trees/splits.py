@@ -22,9 +22,7 @@ class Splits(NamedTuple):
 
 def entropy(counts: np.ndarray) -> float:
     """-sum p log2 p in bits, where p is each count's share of the total."""
-    total = bits = 0.0
-    for count in counts:
-        total += count
+    total, bits = _total(counts), 0.0
     for count in counts:
         if count > ROUNDING:
             bits -= count / total * np.log2(count / total)
@@ -60,25 +58,53 @@ def _score_columns(
     min_side: float,
     scores: np.ndarray,
 ) -> None:
+    # Plain loops: array expressions here take seconds to compile, at a user's first fit.
     gain, split_information, below, above, n_cuts = scores
-    for i, cells in enumerate(columns):
-        known = order[i, : len(cells) - np.isnan(cells).sum()]  # NaN sorts last
-        values, classes, masses = cells[known], labels[known], weights[known]
-        if len(known) == 0:
+    for i in range(len(columns)):
+        values, classes, masses = _known_cases(columns[i], order[i], labels, weights)
+        if len(values) == 0:
             continue
+        n_classes = 0
+        for label in classes:
+            n_classes = max(n_classes, label + 1)
         if n_codes[i]:
-            branches, least = values.astype(np.intp), min_branch
+            n_branches, least = int(values[-1]) + 1, min_branch
         else:
-            last, n_cuts[i] = _best_cut(values, classes, masses, min_side)
+            last, n_cuts[i] = _best_cut(values, classes, masses, n_classes, min_side)
             if last < 0:
                 continue
             below[i], above[i] = values[last], values[last + 1]
-            branches, least = (values > below[i]).astype(np.intp), min_side
-        table = np.zeros((branches[-1] + 1, classes.max() + 1))
-        for case in range(len(known)):
-            table[branches[case], classes[case]] += masses[case]
-        if (table.sum(axis=1) >= least - ROUNDING).sum() >= 2:
-            gain[i], split_information[i] = _gain(table, weights.sum() - masses.sum())
+            n_branches, least = 2, min_side
+        table = np.zeros((n_branches, n_classes))
+        for case in range(len(values)):
+            branch = int(values[case]) if n_codes[i] else int(values[case] > below[i])
+            table[branch, classes[case]] += masses[case]
+        large_branches = 0
+        for branch in range(n_branches):
+            large_branches += int(_total(table[branch]) >= least - ROUNDING)
+        if large_branches >= 2:
+            gain[i], split_information[i] = _gain(table, _total(weights) - _total(masses))
+
+
+def _known_cases(
+    cells: np.ndarray, order: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, labels and weights of the cases that have a value, in this order."""
+    count = len(cells)
+    while count and np.isnan(cells[order[count - 1]]):  # NaN sorts last
+        count -= 1
+    values, classes, masses = np.empty(count), np.empty(count, np.intp), np.empty(count)
+    for place in range(count):
+        case = order[place]
+        values[place], classes[place], masses[place] = cells[case], labels[case], weights[case]
+    return values, classes, masses
+
+
+def _total(numbers: np.ndarray) -> float:
+    total = 0.0
+    for number in numbers:
+        total += number
+    return total
 
 
 def _gain(table: np.ndarray, missing: float) -> tuple[float, float]:
@@ -86,21 +112,26 @@ def _gain(table: np.ndarray, missing: float) -> tuple[float, float]:
 
     Missing cases tell nothing, so they scale the gain down, and count as one more branch.
     """
-    sizes = table.sum(axis=1)
-    known = sizes.sum()
-    gain = entropy(table.sum(axis=0))
+    sizes, class_sizes = np.zeros(len(table) + 1), np.zeros(table.shape[1])
+    for branch in range(len(table)):
+        for label in range(table.shape[1]):
+            sizes[branch] += table[branch, label]
+            class_sizes[label] += table[branch, label]
+    known, gain = _total(sizes), entropy(class_sizes)
     for branch in range(len(table)):
         gain -= sizes[branch] / known * entropy(table[branch])
-    return max(gain, 0.0) * known / (known + missing), entropy(np.append(sizes, missing))
+    sizes[-1] = missing
+    return max(gain, 0.0) * known / (known + missing), entropy(sizes)
 
 
 def _best_cut(
-    values: np.ndarray, labels: np.ndarray, weights: np.ndarray, min_side: float
+    values: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, min_side: float
 ) -> tuple[int, int]:
     """The last position left of the best cut in sorted `values` (or -1), and the cuts tried."""
-    right = np.bincount(labels, weights)
-    left = np.zeros_like(right)
-    left_size, right_size = 0.0, right.sum()
+    left, right = np.zeros(n_classes), np.zeros(n_classes)
+    for i in range(len(values)):
+        right[labels[i]] += weights[i]
+    left_size, right_size = 0.0, _total(right)
     best, least_remainder, n_cuts = -1, np.inf, 0
     for i in range(len(values) - 1):
         left[labels[i]] += weights[i]

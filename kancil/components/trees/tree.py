@@ -79,4 +79,6 @@ def _classify(
             if start < stop and child != NO_BRANCH:
                 waiting.append((child, share))
             else:  # a leaf, or a category with no branch: this node's cases decide
-                result[row] += share * counts[node] / counts[node].sum()
+                total = counts[node].sum()
+                for label in range(counts.shape[1]):  # an array expression is slow to compile
+                    result[row, label] += share * counts[node, label] / total
