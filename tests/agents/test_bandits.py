@@ -12,6 +12,12 @@ from kancil.components import names_for
 from tests.agents.test_saving import SAMPLES
 
 BAYESIAN = ["linucb", "linear-thompson", "logistic-ucb", "logistic-thompson", "bandit"]
+# Exploring fits a classifier scores of times.
+BRIEF_NETWORKS = {
+    "backprop": {"max_epochs": 40},
+    "quickprop": {"max_epochs": 40},
+    "dbn": {"max_epochs": 40, "rbm_updates": 40},
+}
 PROBES = np.array([[3.9, 22], [2.0, 14]], dtype=np.float32)
 
 
@@ -58,7 +64,10 @@ def test_scholarships_are_learned(name, quota):
 @pytest.mark.parametrize("component", names_for("policy"))
 def test_every_classifier_can_explore(component):
     env = beasiswa()
-    assert regret_share(make(f"explore:{component}", env, seed=0).learn(700), env) < 1
+    model = {"kind": component, **BRIEF_NETWORKS.get(component, {})}
+    agent = make("explore", env, model=model, seed=0)
+    untrained = regret_share(agent, env)  # 0.9, by refusing everybody
+    assert regret_share(agent.learn(700), env) < untrained / 2 < 0.5
 
 
 def past_awards(count=4000):

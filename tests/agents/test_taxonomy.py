@@ -7,6 +7,7 @@ import pytest
 import kancil
 from kancil.agents import make
 from kancil.evaluation import Scorer
+from tests.seeds import most_seeds
 
 NAMES = ["expected-sarsa", "double-q-learning", "monte-carlo", "reinforce", "dyna-q", "model-based"]
 
@@ -20,15 +21,30 @@ def test_it_solves_the_classic_maze(name):
 @pytest.mark.parametrize("name", ["expected-sarsa", "double-q-learning", "reinforce", "dyna-q"])
 def test_it_crosses_the_slippery_lake(name):
     env = gym.make("FrozenLake-v1")
-    score = Scorer(env, 0.99)
-    values = [score(make(name, env, seed=seed).learn(300_000)).value for seed in range(7)]
-    assert np.median(values) > 0.95 * 0.542026
+    score, least = Scorer(env, 0.99), 0.95 * 0.542026
+    assert most_seeds(7, lambda s: score(make(name, env, seed=s).learn(300_000)).value > least)
+
+
+def learned(name, env, steps):
+    agent = make(name, env, seed=0).learn(steps)
+    assert agent.q.any()
+    assert agent.predict(env.reset(seed=0)[0], deterministic=True)[0] in env.action_space
+    return agent
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("env_id", ["Blackjack-v1", "CartPole-v1"])
-def test_it_runs_without_a_model(name, env_id):
-    env = gym.make(env_id)
-    agent = make(name, env, seed=0).learn(500)
-    assert agent.q.any()
-    assert agent.predict(env.reset(seed=0)[0], deterministic=True)[0] in env.action_space
+def test_it_learns_blackjack_without_a_model(name):
+    env = gym.make("Blackjack-v1")
+    agent = learned(name, env, 3000)
+    assert kancil.score(agent, env, episodes=800).episode_return > -0.25  # random play makes -0.39
+    # Always sticking, as an untrained agent does, makes -0.18. It must also hit where that is safe.
+    safe_hands = np.array([(total, card, 0) for total in range(8, 12) for card in range(1, 11)])
+    assert agent.predict(tuple(safe_hands.T), deterministic=True)[0].mean() > 1 / 3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_learns_cartpole_without_a_model(name):
+    env = gym.make("CartPole-v1")
+    steps = {"double-q-learning": 15_000, "dyna-q": 2500, "model-based": 2500}.get(name, 8000)
+    agent = learned(name, env, steps)
+    assert kancil.score(agent, env, episodes=8).episode_return > 2 * 22  # random play makes 22
