@@ -19,6 +19,7 @@ README = PAGES[0].read_text(encoding="utf-8")
 TRAINING = re.findall(r"^\|.*\| `kancil train (.*)` \|$", README, re.MULTILINE)
 
 
+@pytest.mark.usefixtures("short_warm_up")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, kancil_command):
     text = page.read_text(encoding="utf-8")

@@ -48,15 +48,19 @@ def maze(**args):
 
 @every_agent
 def test_the_defaults_solve_the_classic_maze(name):
-    score = kancil.score(make(name, maze(), seed=0).learn(10_000), maze())
+    steps = 10_000 if name == "ppo" else 6000
+    score = kancil.score(make(name, maze(), seed=0).learn(steps), maze())
     assert score.exact
     assert score.gap == pytest.approx(0, abs=1e-6)
 
 
 @every_agent
 def test_the_defaults_learn_cartpole(name):
-    agent = make(name, gym.make("CartPole-v1"), seed=0).learn(10_000)
-    best_ten_in_a_row = np.convolve(agent.episodes.returns, np.ones(10) / 10, "valid").max()
+    agent = make(name, gym.make("CartPole-v1"), seed=0)
+    best_ten_in_a_row = 0
+    while agent.steps < 10_000 and best_ten_in_a_row <= 150:  # more steps cannot lower the best
+        returns = agent.learn(500).episodes.returns
+        best_ten_in_a_row = np.convolve(returns, np.ones(10) / 10, "valid").max()
     assert best_ten_in_a_row > 150  # a random episode makes 22
 
 

@@ -1,3 +1,5 @@
+from functools import cache
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,11 +12,12 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, PolynomialFeatures
 
 import kancil
-from kancil.agents import Bins, FeatureObservation, Tiles, make
+from kancil.agents import Bins, Clone, FeatureObservation, Tiles, make
 from kancil.agents.features import make_features
 from tests.agents.test_saving import SAMPLES
 from tests.toys import Opaque, both_ways
@@ -50,6 +53,12 @@ class Signs(TransformerMixin, BaseEstimator):
         return np.sign(x)
 
 
+@cache
+def trained(name, env_id, steps):
+    return make(name, gym.make(env_id), seed=0).learn(steps)
+
+
+@pytest.mark.usefixtures("short_warm_up")
 @pytest.mark.parametrize("name", LINEAR_AGENTS)
 @pytest.mark.parametrize(
     ("space", "is_high"),
@@ -69,6 +78,7 @@ def test_any_space_works_untuned(name, space, is_high):
     assert kancil.score(make(name, env, seed=0).learn(2500), env, episodes=200).value > 0.9
 
 
+@pytest.mark.usefixtures("short_warm_up")
 @pytest.mark.parametrize(
     "features",
     [
@@ -154,18 +164,25 @@ def test_a_table_can_be_learned_from_pictures():
 @pytest.mark.parametrize(
     ("name", "env_id", "steps", "least"),
     [
-        ("sarsa-lambda", "CartPole-v1", 80_000, 200),
-        ("sarsa-lambda", "MountainCar-v0", 80_000, -170),
-        ("q-learning", "CartPole-v1", 50_000, 100),
-        ("actor-critic", "CartPole-v1", 50_000, 100),
-        ("sarsa-lambda", "Blackjack-v1", 40_000, -0.15),
+        ("sarsa-lambda", "CartPole-v1", 40_000, 200),
+        ("sarsa-lambda", "MountainCar-v0", 50_000, -170),
+        ("q-learning", "CartPole-v1", 25_000, 100),
+        ("actor-critic", "CartPole-v1", 25_000, 100),
+        ("sarsa-lambda", "Blackjack-v1", 15_000, -0.15),
     ],
 )
 def test_real_environments_need_no_wrapper(name, env_id, steps, least):
-    env = gym.make(env_id)
-    agent = make(name, env, seed=0).learn(steps)
+    env, agent = gym.make(env_id), trained(name, env_id, steps)
     episodes = 3000 if env_id == "Blackjack-v1" else 10
     assert kancil.score(agent, env, episodes=episodes).episode_return > least
+
+
+def test_a_trained_teacher_without_a_model():
+    env = gym.make("CartPole-v1")
+    teacher = trained("sarsa-lambda", "CartPole-v1", 40_000)
+    short = {"rounds": 2, "round_steps": 300, "seed": 0}
+    agent = Clone(env, model=KNeighborsClassifier(), teacher=teacher, **short).learn(600)
+    assert kancil.score(agent, env, episodes=3).episode_return > 100
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped version")

@@ -3,7 +3,6 @@ import re
 import gymnasium as gym
 import numpy as np
 import pytest
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import kancil
@@ -39,13 +38,6 @@ def test_dagger_asks_where_the_classifier_goes():
     agent = Clone(env, model=Lost(), teacher=teacher, epsilon=0, rounds=2, round_steps=13)
     assert min(agent.learn(13).state_dict()["rows"][:, 0]) == 2
     assert min(agent.learn(13).state_dict()["rows"][:, 0]) == 0
-
-
-def test_a_trained_teacher_without_a_model():
-    env = gym.make("CartPole-v1")
-    teacher = make("sarsa-lambda", gym.make("CartPole-v1"), seed=0).learn(60_000)
-    agent = Clone(env, model=KNeighborsClassifier(), teacher=teacher, **SHORT).learn(600)
-    assert kancil.score(agent, env, episodes=3).episode_return > 100
 
 
 def test_fitted_q_with_an_exact_regressor_is_value_iteration():

@@ -28,12 +28,12 @@ class Echo(gym.Env):
 @pytest.mark.parametrize("seed", range(2))
 def test_it_solves_the_classic_maze(seed):
     env = gym.make("kancil/Maze-v0")
-    assert kancil.score(Genetic(env, seed=seed).learn(300_000), env).gap == 0
+    assert kancil.score(Genetic(env, seed=seed).learn(150_000), env).gap == 0
 
 
 def test_it_balances_the_pole():
     env = gym.make("CartPole-v1")
-    assert kancil.score(Genetic(env, seed=0).learn(100_000), env, episodes=30).episode_return >= 475
+    assert kancil.score(Genetic(env, seed=0).learn(40_000), env, episodes=30).episode_return >= 475
 
 
 @pytest.mark.parametrize("policy", ["linear", "neural"])

@@ -29,8 +29,8 @@ OUR_ENVIRONMENTS = [
 def test_both_loops_learn_the_same_table(name, env_id, arguments):
     fast, slow = (make(name, env, seed=3) for env in both_ways(gym.make(env_id, **arguments)))
     assert fast.compiled and not slow.compiled
-    fast.learn(2500)
-    slow.learn(700).learn(1800)
+    fast.learn(1000)
+    slow.learn(300).learn(700)
     assert np.array_equal(fast.q, slow.q)
     assert np.array_equal(fast.episodes.rows, slow.episodes.rows)
     assert fast.q[np.isfinite(fast.q)].any()

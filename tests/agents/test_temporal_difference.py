@@ -7,6 +7,7 @@ import pytest
 from kancil.agents import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa, Step
 from kancil.agents.rules.temporal_difference import Policy, TwoTables
 from kancil.evaluation import Scorer
+from tests.seeds import most_seeds
 from tests.toys import GYMNASIUM_OPTIMA, TableEnv
 
 
@@ -22,8 +23,8 @@ def test_one_update_by_hand(cls, target, new):
 def test_untuned_q_learning_comes_within_one_percent(env_id, arguments, optimum):
     env = gym.make(env_id, **arguments)
     score = Scorer(env, 0.99)
-    values = [score(QLearning(env, seed=seed).learn(5_000_000)).value for seed in range(10)]
-    assert optimum - np.median(values) < 0.01 * abs(optimum)
+    least = optimum - 0.01 * abs(optimum)
+    assert most_seeds(10, lambda s: score(QLearning(env, seed=s).learn(5_000_000)).value > least)
 
 
 @pytest.mark.parametrize(

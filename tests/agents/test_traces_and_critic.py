@@ -6,6 +6,7 @@ import kancil
 from kancil.agents import ActorCritic, Sarsa, SarsaLambda, Step, Tiles, make
 from kancil.agents.features import make_features
 from kancil.agents.rules.actor_critic import Critic
+from tests.seeds import most_seeds
 from tests.toys import TableEnv
 
 CHAIN = {state: {0: [(1.0, (state + 1) % 3, float(state == 2), state == 2)]} for state in range(3)}
@@ -48,8 +49,11 @@ def test_one_actor_critic_update_by_hand():
 @pytest.mark.parametrize(("maze", "slack"), [("classic", 0), ("4x3", 0.05), ("cliff", 3.5)])
 def test_they_learn_untuned(name, maze, slack):
     env = gym.make("kancil/Maze-v0", maze=maze)
-    gaps = [kancil.score(make(name, env, seed=seed).learn(300_000), env).gap for seed in range(5)]
-    assert np.median(gaps) <= slack
+
+    def gap(seed):
+        return kancil.score(make(name, env, seed=seed).learn(300_000), env).gap
+
+    assert most_seeds(5, lambda seed: gap(seed) <= slack)
 
 
 def test_softmax_explores_in_proportion():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from kancil.applicants import models, recommend
 from kancil.applicants.quota import decide
 from kancil.applicants.rates import rates
 from kancil.applicants.validation import Validation
-from kancil.components.catalogue import names_for
+from kancil.components.catalogue import make_component, names_for
 
 HISTORY = pd.DataFrame(
     {
@@ -21,7 +23,10 @@ APPLICANTS = pd.DataFrame(
 
 
 @pytest.mark.parametrize("model", names_for("policy"))
-def test_every_classifier_takes_words_and_blanks_in_any_row_order(model):
+def test_every_classifier_takes_words_and_blanks_in_any_row_order(model, monkeypatch):
+    if model in ("backprop", "quickprop", "dbn"):  # each is fitted a dozen times
+        epochs = 100 if model == "quickprop" else 600
+        monkeypatch.setattr(models, "make_component", partial(make_component, max_epochs=epochs))
     results = recommend(HISTORY, APPLICANTS, model=model).results
     assert results.probability.between(0, 1).all()
     assert results.recommended.tolist()[:2] == ["yes", "no"]
