@@ -17,6 +17,7 @@ HEADINGS = {
     "learning": "Learning",
     "commands": "Commands",
     "planning": "Planning",
+    "exploring": "Exploring",
     "studies": "Studies",
     "features": "Continuous observations",
     "vector": "Vector environment",

@@ -161,15 +161,16 @@ def _is_plain_function(value: Any) -> bool:
     )
 
 
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """The code itself, and that of the lambdas and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+            yield from code_objects(constant)
 
 
 def _names(function: Any) -> list[str]:
-    return [name for code in _code_objects(function.__code__) for name in code.co_names]
+    return [name for code in code_objects(function.__code__) for name in code.co_names]
 
 
 def _references(function: Any) -> dict[str, Any]:
@@ -193,7 +194,7 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
             return
         seen.append(value)
         yield value.__name__, list(_describe(value.__defaults__, seen))
-        for code in _code_objects(value.__code__):
+        for code in code_objects(value.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
             yield code.co_code, code.co_names, code.co_varnames, constants
         for reference in _references(value).values():

@@ -171,3 +171,70 @@ class Seen(TabularEnv):
 
     def observe(self, state):
         return self.show(state)
+
+
+class Robot:
+    def __init__(self, cell):
+        self.cell = cell
+
+    def go(self, direction):
+        self.cell += [(-1, 0), (0, 1), (1, 0), (0, -1)][direction]
+        np.clip(self.cell, 0, 4, out=self.cell)
+
+
+class Fetch(gym.Env):
+    """A nested object, an array changed in place, and a rejection loop. Optimum 0.976948."""
+
+    action_space = Discrete(4)
+    observation_space = Dict(robot=Box(0, 4, (2,), int), parcel=Box(0, 4, (2,), int))
+
+    def shown(self):
+        return {"robot": self.robot.cell, "parcel": self.parcel}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.robot = Robot(self.np_random.integers(0, 5, size=2))
+        self.parcel = self.robot.cell
+        while np.array_equal(self.parcel, self.robot.cell):
+            self.parcel = self.np_random.integers(0, 5, size=2)
+        return self.shown(), {}
+
+    def step(self, action):
+        self.robot.go(action)
+        has_it = bool(np.array_equal(self.robot.cell, self.parcel))
+        return self.shown(), float(has_it), has_it, False, {}
+
+
+class Shop(gym.Env):
+    """Order up to ten items a day, for Poisson demand. It never ends. Optimum 515.023961."""
+
+    observation_space, action_space = Discrete(21), Discrete(11)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shelf = 0
+        return 0, {}
+
+    def step(self, order):
+        offered = min(20, self.shelf + order)
+        sales = min(offered, self.np_random.poisson(4))
+        self.shelf = int(offered - sales)
+        costs = order + 4 * (order > 0) + 0.2 * self.shelf
+        return self.shelf, 3.0 * sales - costs, False, False, {}
+
+
+class Endless(Path):
+    """Each step pays a little more than the last, for ever."""
+
+    def step(self, action):
+        self.place += 1
+        return 0, float(self.place), False, False, {}
+
+
+class Television(Path):
+    def __init__(self):
+        super().__init__()
+        self.observation_space = Box(0, 255, (210, 160, 3), np.uint8)
+
+    def shown(self):
+        return np.full((210, 160, 3), self.place, np.uint8), {}

@@ -1,7 +1,9 @@
 """Tiny environments with known answers, and ways to disguise an environment."""
 
+from bisect import bisect
+from itertools import accumulate
+
 import gymnasium as gym
-import numpy as np
 
 # Gymnasium id, arguments, optimal start value at gamma 0.99.
 GYMNASIUM_OPTIMA = [
@@ -15,7 +17,9 @@ GYMNASIUM_OPTIMA = [
 
 
 class Opaque(gym.Wrapper):
-    """Changes nothing, but nobody can know that, so the environment is stepped for real."""
+    """Changes nothing, but may not be explored, so the environment is stepped for real."""
+
+    exploration_budget = 0
 
     def step(self, action):
         return self.env.step(action)
@@ -38,7 +42,7 @@ class TableEnv(gym.Env):
 
     def step(self, action):
         outcomes = self.played[self.position][action]
-        chosen = np.searchsorted(np.cumsum([o[0] for o in outcomes]), self.np_random.random())
+        chosen = bisect(list(accumulate(o[0] for o in outcomes)), self.np_random.random())
         _, self.position, reward, terminated = outcomes[chosen]
         return self.position, reward, terminated, False, {}
 

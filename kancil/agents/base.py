@@ -18,11 +18,13 @@ from kancil.checks import whole_number
 from kancil.files import FilePath
 from kancil.inspection.actions import MOST_COMBINATIONS, Actions
 from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.exploring.explore import Budget
+from kancil.inspection.manners import as_env
 from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
 from kancil.inspection.offers import gamma_for
 from kancil.inspection.spaces import batch_size
 from kancil.planning import MDP
-from kancil.planning.current import CurrentModel
+from kancil.planning.current import LOOKS, CurrentModel
 
 AGENTS: dict[str, type["Agent"]] = {}
 # Attributes that agents set on themselves. Their methods and properties are taken too.
@@ -46,6 +48,7 @@ class Agent:
     # Those that shape what is learned, and so cannot change once learning has begun.
     fixed_settings: ClassVar[tuple[str, ...]] = ("env", "seed")
     is_made_of_a_component: ClassVar[bool] = False  # which its setting `model` names
+    _budget: ClassVar[Budget] = LOOKS[0]  # for exploring its environment
 
     if TYPE_CHECKING:
         _changed: dict[str, Any] = field(init=False)  # the old values of changed settings
@@ -62,8 +65,7 @@ class Agent:
             AGENTS[cls.name] = cls
 
     def __post_init__(self) -> None:
-        if not isinstance(self.env, gym.Env):
-            raise ValueError(f"An agent needs one environment, from gym.make, not {self.env!r}.")
+        self.env = as_env(self.env)
         if self.seed is not None:
             self.seed = whole_number("seed", self.seed)
         self._actions = Actions(self.env.action_space)
@@ -249,12 +251,12 @@ class Agent:
 
     @functools.cached_property
     def _model(self) -> CurrentModel:
-        return CurrentModel(self.env)
+        return CurrentModel.of(self.env, self._budget)
 
     @functools.cached_property
     def _known_states(self) -> KnownStates:
-        assert self._model.to_plan_with is not None
-        return KnownStates(self._model.to_plan_with)
+        assert self._model.mdp is not None
+        return KnownStates(self._model.mdp)
 
     def _masks(self, observation: Batch, given: object) -> np.ndarray | None:
         """The masks that were given, or else are in the observations, or else in the model."""

@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Self, cast
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents.base import Agent
 from kancil.agents.engine import choices
 from kancil.agents.engine.choices import EXPLORATIONS
 from kancil.agents.engine.loop import ChooseAction, Rates, Update
 from kancil.agents.engine.memory import Changing, carried_over, changing_parts
-from kancil.agents.engine.runner import Algorithm, Runner, SavedRun
+from kancil.agents.engine.runner import Algorithm, Runner
 from kancil.agents.engine.schedules import PER_STEP, PER_VISIT, Decay, as_schedule, scheduled
 from kancil.agents.engine.step import NONE, Choice, Memory, Step
 from kancil.agents.engine.values import AnyValues, LinearValues, TableValues
 from kancil.agents.explanations import Estimates, Explanation
 from kancil.agents.features import Partition, make_features
 from kancil.agents.features.numbering import Catalogue, Numbering
+from kancil.agents.running import RunningAgent
 from kancil.agents.saving import State, restore
 from kancil.checks import number, one_of
 from kancil.inspection.contract import Batch
@@ -30,7 +30,7 @@ from kancil.planning import MDP
 RATES = {"alpha", "epsilon", "temperature"}
 
 
-class Learner(Agent, abstract=True):
+class Learner(RunningAgent, abstract=True):
     """Learns Q-values with a `rule`. A subclass supplies the rule, and nothing else need change.
 
     Settings:
@@ -69,13 +69,12 @@ class Learner(Agent, abstract=True):
         "alpha": Decay(0.3, 0.0, half_life=100_000, per="step"),
         "epsilon": Decay(0.2, 0.0, half_life=10_000, per="step"),
     }
-    fixed_settings = (*Agent.fixed_settings, "features", "initial_q")
+    fixed_settings = (*RunningAgent.fixed_settings, "features", "initial_q")
 
     def __post_init__(self, fitted_features: Any = None) -> None:
         super().__post_init__()
         self._values = self._new_values(fitted_features or self.features)
-        self._runner = Runner(self.env, self._values, self.episodes, self._rng)
-        self._runner.use_model(self._model.mdp)
+        self._use_runner(Runner(self.env, self._values, self.episodes, self._rng))
         self._check_rates()
         self._tables: list[np.ndarray] = []
         self.memory = self._made_memory()
@@ -135,11 +134,6 @@ class Learner(Agent, abstract=True):
         return isinstance(self._values, LinearValues)
 
     @property
-    def compiled(self) -> bool:
-        """Whether learning runs compiled over the model, and so never calls `env.step`."""
-        return self._runner.is_compiled
-
-    @property
     def last_update(self) -> Update | None:
         return self._runner.last_update
 
@@ -166,9 +160,6 @@ class Learner(Agent, abstract=True):
         """Forget the visit counts, so that a decayed agent explores and adapts again."""
         self._values.stored.visits[:] = self._values.stored.state_visits[:] = 0
 
-    def render(self) -> Any:
-        return self._runner.render()
-
     def explain(self) -> Explanation | None:
         if (update := self.last_update) is None:
             return None
@@ -193,7 +184,7 @@ class Learner(Agent, abstract=True):
         return Estimates(q, state_values, None if self.is_linear else visits)
 
     def state_dict(self) -> State:
-        state = {**super().state_dict(), **self._runner.state_dict()}
+        state = super().state_dict()
         for name, part in self._learned_parts():
             state[name] = part if isinstance(part, np.ndarray) else part.bit_generator.state
         return state | {"features": self._values.features.fitted()}
@@ -203,7 +194,6 @@ class Learner(Agent, abstract=True):
         return super().restored(env, settings | {"fitted_features": saved["features"]}, saved)
 
     def load_state_dict(self, saved: State) -> None:
-        super().load_state_dict(saved)
         for name, part in self._learned_parts():
             if name.startswith("memory") and name not in saved and "memory_has_gaps" in saved:
                 if name == "memory" and isinstance(part, np.ndarray) and "memory_rows" in saved:
@@ -212,14 +202,10 @@ class Learner(Agent, abstract=True):
                 restore(part, saved[name])
             else:
                 part.bit_generator.state = saved[name]
-        self._runner.use_model(self._model.mdp)
-        self._runner.load_state_dict(cast(SavedRun, saved))
+        super().load_state_dict(saved)
 
-    def _learn(self, steps: int) -> None:
-        try:
-            self._runner.run(self._algorithm(), self._rules_memory(), self.rates(), steps)
-        finally:
-            self.steps = self._runner.cursor.steps
+    def _run(self, steps: int) -> None:
+        self._runner.run(self._algorithm(), self._rules_memory(), self.rates(), steps)
 
     def _rules_memory(self) -> Memory:
         return self.memory
@@ -296,9 +282,6 @@ class Learner(Agent, abstract=True):
         if _shapes(before) != _shapes(after):
             self._runner.end_episode()
 
-    def _model_changed(self) -> None:
-        self._runner.use_model(self._model.mdp)
-
     def _made_memory(self) -> Memory:
         self._tables_given = 0
         if self.new_memory.__module__.startswith("kancil."):
@@ -330,6 +313,8 @@ class Learner(Agent, abstract=True):
         tiles = bool(self._rule_class("prefers_tiles")) and not counts_visits
         made = make_features(features, self.env, self._model.mdp, self._rng.spawn(1)[0], tiles)
         initial_q = number("initial_q", self.initial_q)
+        if self._model.is_a_fault and isinstance(made, Numbering):
+            raise ValueError(self._model.reason)
         if isinstance(made, Partition):
             return TableValues(made, self.n_actions, initial_q)
         if counts_visits:

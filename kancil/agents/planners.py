@@ -13,12 +13,16 @@ from kancil.agents.saving import State, restore
 from kancil.checks import number
 from kancil.inspection.contract import Batch
 from kancil.inspection.layers import env_name
+from kancil.inspection.model import WHOLE_BUDGET
+from kancil.planning.hidden import checked_policy_for_what_is_seen
 
 
 class Planner(Agent, abstract=True):
     """Plans at its first `learn` or `predict`, however few the steps."""
 
     tolerance: float = 1e-6
+
+    _budget = WHOLE_BUDGET
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,7 +31,7 @@ class Planner(Agent, abstract=True):
 
     @property
     def mdp(self) -> planning.MDP:
-        mdp = self._model.to_plan_with
+        mdp = self._model.mdp
         if mdp is None:
             raise planning.NoModelError(self._model.reason)
         return mdp
@@ -69,15 +73,14 @@ class Planner(Agent, abstract=True):
         return one_hot(actions, self.n_actions)
 
     def _settings_changed(self, old: dict[str, Any]) -> None:
-        self._plan = {}
+        self._model_changed()
 
     def _model_changed(self) -> None:
         self._plan = {}
+        self._for_what_is_seen: np.ndarray | None = None
         if self.mdp.hides_state:
-            raise planning.NoModelError(
-                f"{self.name} plans for states, and {env_name(self.env)} hides part of its state: "
-                "states that need not behave alike give the same observation. Use a learner."
-            )
+            name = env_name(self.env)
+            self._for_what_is_seen = checked_policy_for_what_is_seen(self.mdp, self.gamma, name)
 
     def _tolerance(self) -> float:
         """With tiny rewards, any policy would be within `tolerance` itself."""
@@ -87,7 +90,8 @@ class Planner(Agent, abstract=True):
     def _planned(self) -> dict[str, np.ndarray]:
         if not self._plan:
             (last,) = deque(self.sweeps(), maxlen=1)
-            self._plan = {"q": last.q, "policy": last.policy}
+            policy = last.policy if self._for_what_is_seen is None else self._for_what_is_seen
+            self._plan = {"q": last.q, "policy": policy}
         return self._plan
 
 

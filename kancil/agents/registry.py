@@ -12,6 +12,7 @@ from kancil.agents.saving import DAMAGE, read_agent
 from kancil.checks import one_of
 from kancil.components import COMPONENTS
 from kancil.files import FilePath
+from kancil.inspection.manners import as_env
 
 
 def resolve(name: str | type[Agent]) -> tuple[type[Agent], dict[str, Any]]:
@@ -62,7 +63,7 @@ def load(path: FilePath, env: gym.Env, trusted: Sequence[Any] = ()) -> Agent:
 
     `trusted` lists your own estimator classes, if the agent holds any.
     """
-    saved = read_agent(path, trusted)
+    saved, env = read_agent(path, trusted), as_env(env)
     try:
         saved = upgraded(saved, env)
         check_fit(saved, env)

@@ -1,19 +1,18 @@
 """The agent that learns nothing, as a floor for comparisons."""
 
 import copy
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from kancil.agents.base import Agent
 from kancil.agents.engine.choices import epsilon_greedy
 from kancil.agents.engine.loop import Rates
-from kancil.agents.engine.runner import Algorithm, Runner, SavedRun
+from kancil.agents.engine.runner import Algorithm, Runner
 from kancil.agents.engine.schedules import as_schedule
 from kancil.agents.engine.step import Step
 from kancil.agents.engine.values import TableValues
 from kancil.agents.features import Partition
-from kancil.agents.saving import State
+from kancil.agents.running import RunningAgent
 from kancil.inspection.contract import Action, Batch, Observation
 from kancil.inspection.masks import random_legal
 from kancil.inspection.spaces import batch_size, stack
@@ -21,7 +20,7 @@ from kancil.inspection.spaces import batch_size, stack
 ALWAYS_EXPLORING = Rates(1.0, as_schedule("alpha", 0), as_schedule("epsilon", 1))
 
 
-class Random(Agent):
+class Random(RunningAgent):
     """Picks any legal action, even when asked to be deterministic: the floor for other agents."""
 
     def __post_init__(self) -> None:
@@ -29,25 +28,11 @@ class Random(Agent):
         values = TableValues(_OneRow(self.env.observation_space), self.n_actions or 1, 0.0)
         self._space = copy.deepcopy(self.env.action_space)  # the original keeps its random stream
         draw_action = None if self.n_actions else self._draw_action
-        self._runner = Runner(self.env, values, self.episodes, self._rng, draw_action)
-        self._model_changed()
+        self._use_runner(Runner(self.env, values, self.episodes, self._rng, draw_action))
 
-    def render(self) -> Any:
-        return self._runner.render()
-
-    def state_dict(self) -> State:
-        return {**super().state_dict(), **self._runner.state_dict()}
-
-    def load_state_dict(self, saved: State) -> None:
-        super().load_state_dict(saved)
-        self._runner.load_state_dict(cast(SavedRun, saved))
-
-    def _learn(self, steps: int) -> None:
+    def _run(self, steps: int) -> None:
         algorithm = Algorithm(self.name, _learn_nothing, epsilon_greedy)
-        try:
-            self._runner.run(algorithm, (), ALWAYS_EXPLORING, steps)
-        finally:
-            self.steps = self._runner.cursor.steps
+        self._runner.run(algorithm, (), ALWAYS_EXPLORING, steps)
 
     def _probabilities(
         self, observation: Batch, deterministic: bool, legal: np.ndarray | None
@@ -74,9 +59,6 @@ class Random(Agent):
             return random_legal(self._actions, mask, rng)
         self._space.seed(int(rng.integers(2**32)))
         return self._space.sample()
-
-    def _model_changed(self) -> None:
-        self._runner.use_model(self._model.mdp if self.n_actions else None)
 
     def _check_actions(self) -> None:
         """Any will do."""

@@ -9,7 +9,8 @@ from kancil.cli.printing import figure, interval, print_references, print_table,
 
 def compare(
     envs: Annotated[
-        list[str], Argument(metavar="ENV...", help="Gymnasium ids, built-in mazes or maze files.")
+        list[str],
+        Argument(metavar="ENV...", help="Gymnasium ids, mazes, or your own file.py[:Class]."),
     ],
     agents: Annotated[str, Option(help="Names, with commas between.")] = "q-learning,sarsa",
     seeds: Annotated[int, Option(help="How many runs of each agent.")] = 30,
@@ -68,6 +69,8 @@ def compare(
             ["Agent", "Seeds", "Value", "95% interval", "Optimum", "Gap", "Never ends"], rows
         )
         print_references(found.references[label])
+        if reason := found.reasons[label]:
+            print(reason)
         print()
         if len(differences):
             pairs = [

@@ -15,7 +15,7 @@ def listing() -> None:
     rows = [(spec.id, _headline(load_env_creator(str(spec.entry_point)))) for spec in ours]
     print_table(["Environment", "What it is"], rows, left=2)
     print(f"\nBuilt-in mazes: {', '.join(BUILT_IN_MAZES)}")
-    print("ENV may also be a maze file, or any Gymnasium id, such as FrozenLake-v1 or Taxi-v4.\n")
+    print("ENV may also be a maze file, any Gymnasium id such as Taxi-v4, or your own file.py.\n")
     agents = [
         (name, _headline(cls), ", ".join(cls.setting_names()[2:])) for name, cls in AGENTS.items()
     ]

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from kancil.files import keep_apart
 
 Env = Annotated[
-    str, Argument(metavar="ENV", help="A Gymnasium id, a built-in maze or a maze file.")
+    str, Argument(metavar="ENV", help="A Gymnasium id, a maze, or your own file.py[:Class].")
 ]
 EnvArgs = Annotated[
     list[str] | None,
@@ -50,6 +50,7 @@ def open_env(name: str, env_args: list[str] | None) -> gym.Env:
 def protect_inputs(outputs: list[Path | None], names: list[Any], *texts: list[str] | None) -> None:
     """No output may be one of these files, or a file that a KEY=VALUE argument names."""
     values = [value for each in texts for value in pairs(each).values()]
+    values += [str(name).rpartition(":")[0] for name in names]  # as in shop.py:Shop
     keep_apart(outputs, [name for name in (*names, *values) if os.path.isfile(str(name))])  # noqa: PTH113
 
 

@@ -52,7 +52,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int 
 
 
 def print_json(record: dict[str, Any]) -> None:
-    print(json.dumps(_plain(record), allow_nan=False))
+    print(json.dumps(plain(record), allow_nan=False))
 
 
 def print_score(score: "Score", as_json: bool = False) -> None:
@@ -78,24 +78,28 @@ def print_score(score: "Score", as_json: bool = False) -> None:
     for label, text in lines.items():
         print(f"{label + ':':16}{text}")
     print_references(score.references)
-    for note in score.notes:
+    for note in (*filter(None, [score.reason]), *score.notes):
         print(note)
     if score.never_ends:
         print("Never ends: with this policy an episode may go on until a limit cuts it off.")
 
 
 def print_references(references: dict[str, float]) -> None:
-    if references:
+    from kancil.evaluation.scoring import SEEING_THE_STATE
+
+    if SEEING_THE_STATE in references:
+        print(f"{'Bound:':16}{figure(references[SEEING_THE_STATE])}, for {SEEING_THE_STATE}")
+    elif references:
         levels = ", ".join(f"{name} {figure(level)}" for name, level in references.items())
         print(f"{'References:':16}{levels} (these see every outcome; no optimum is known)")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """JSON has no infinity or NaN, so those become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -5,13 +6,13 @@ import numpy as np
 from typer import Option
 
 from kancil.cli import options
-from kancil.cli.printing import figure, print_json, print_table
+from kancil.cli.printing import figure, plain, print_json, print_table
 from kancil.files import check_writable
 
 if TYPE_CHECKING:
     from kancil.planning import MDP, Solution
 
-MOST_COLUMNS, MOST_ROWS = 24, 120
+MOST_COLUMNS, MOST_ROWS, MOST_NUMBERS = 24, 120, 30
 COMPASS = "↑→↓←"
 
 
@@ -30,14 +31,17 @@ def solve(
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
+    from kancil.inspection.model import read_model
     from kancil.inspection.offers import gamma_for
+    from kancil.planning.hidden import checked_policy_for_what_is_seen
     from kancil.planning.solver import solve_to_scale
 
     options.protect_inputs([png], [env], env_args)
     environment = options.open_env(env, env_args)
     gamma = gamma_for(environment, gamma)
-    mdp = planning.MDP.from_env(environment)
-    grid = _grid_of(environment.unwrapped)
+    reading = read_model(environment)
+    mdp = planning.MDP.from_reading(reading)
+    grid = None if mdp.is_explored else _grid_of(environment.unwrapped)
     if png:
         check_writable(png, overwrite)
         if not grid:
@@ -46,21 +50,31 @@ def solve(
         best = solve_to_scale(mdp, gamma)
     else:
         best = planning.solve(mdp, gamma, tolerance=tolerance)
+    if mdp.hides_state:
+        best = replace(best, policy=checked_policy_for_what_is_seen(mdp, gamma, env))
     if png and grid:
         _draw_grid(environment.unwrapped, *grid, best, png, overwrite)
     start_value = mdp.start_value(best.values) if mdp.start_known else None
     if as_json:
-        answer = {"values": best.values, "policy": best.policy, "error_bound": best.error_bound}
+        answer: dict[str, Any] = {
+            "values": best.values,
+            "policy": best.policy,
+            "error_bound": best.error_bound,
+        }
+        if mdp.is_explored:
+            answer["by_observation"] = _by_observation(environment, mdp, best)
         print_json({"environment": env, "gamma": gamma, "start_value": start_value, **answer})
         return
     if grid:
         _print_grid(*grid, mdp, best)
     else:
-        _print_states(mdp, best)
+        _print_policy(environment, mdp, best)
     print(
         f"\nOptimal value of the start at gamma {gamma:g}: {figure(start_value)} "
         f"(error at most {best.error_bound:.2g})"
     )
+    for note in reading.notes:
+        print(note)
     if png:
         print(f"Wrote {png}")
 
@@ -121,9 +135,44 @@ def _print_grid(symbols: np.ndarray, arrows: str, mdp: "MDP", best: "Solution") 
         print(f"This is the top left {rows} × {columns}. --json gives every cell.")
 
 
-def _print_states(mdp: "MDP", best: "Solution") -> None:
-    states = np.flatnonzero(mdp.reachable)
-    rows = [(state, figure(best.values[state]), best.policy[state]) for state in states[:MOST_ROWS]]
-    print_table(["State", "Value", "Action"], rows, left=0)
-    if len(states) > MOST_ROWS:
-        print(f"These are the first {MOST_ROWS} of {len(states):,} states. --json gives them all.")
+def _by_observation(env: Any, mdp: "MDP", best: "Solution", most: int | None = None) -> list[dict]:
+    """A row for each thing that an agent can see. Of states that look alike, the best one's."""
+    from kancil.inspection.actions import Actions
+
+    actions, states = Actions(env.action_space), np.flatnonzero(mdp.reachable)
+    states = states[np.argsort(-best.values[states], kind="stable")]
+    states = np.sort(states[np.unique(mdp.sights[states], return_index=True)[1]])
+    return [
+        {
+            "observation": state if mdp.observations is None else mdp.observations[state],
+            "legal": np.flatnonzero(mdp.legal[state]),
+            "value": best.values[state],
+            "action": actions.numbered(best.policy[state]),
+        }
+        for state in states[:most]
+    ]
+
+
+def _print_policy(env: Any, mdp: "MDP", best: "Solution") -> None:
+    rows, count = _by_observation(env, mdp, best, MOST_ROWS), len(set(mdp.sights[mdp.reachable]))
+    columns = {
+        "Observation": [_brief(row["observation"]) for row in rows],
+        "Legal actions": [_brief(row["legal"]) for row in rows],
+        "Value": [figure(row["value"]) for row in rows],
+        "Action": [_brief(row["action"]) for row in rows],
+    }
+    if len(set(columns["Observation"])) == len(rows) or not mdp.has_illegal_actions:
+        del columns["Legal actions"]
+    print_table(list(columns), zip(*columns.values(), strict=True), left=0)
+    if count > MOST_ROWS:
+        print(f"These are the first {MOST_ROWS} of {count:,} observations. --json gives them all.")
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_brief(item)}" for key, item in value.items())
+    if isinstance(value, np.ndarray) and value.size > MOST_NUMBERS:
+        return f"({' × '.join(map(str, value.shape))} numbers)"
+    if isinstance(value := plain(value), list):
+        return f"[{', '.join(map(_brief, value))}]"
+    return figure(value) if isinstance(value, float) else str(value)

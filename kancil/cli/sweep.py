@@ -75,5 +75,5 @@ def sweep(
         )
     else:
         print_table(["Winner", "Interquartile mean (0 random, 1 optimal)", "95% interval"], rows)
-    print()
+    print(*filter(None, found.reasons.values()), sep="\n")
     report_study(found.failures, out, "sensitivity.png")

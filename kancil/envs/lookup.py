@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
-from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
@@ -14,17 +13,22 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from kancil.checks import one_of, unknown, whole_number
 from kancil.envs.maze import BUILT_IN_MAZES, MazeEnv, MazeError
+from kancil.envs.users_code import find_environment, find_member, load_module, split_name
 from kancil.files import FilePath
 from kancil.inspection.copies import copy_env, is_shared
+from kancil.inspection.manners import as_env
 from kancil.inspection.randomness import Randomness
 
 MAZE_ID = "kancil/Maze-v0"
 # `gym.make` takes these itself, for any environment.
 _MAKE_ARGUMENTS = ("max_episode_steps", "disable_env_checker")
+BUDGET = "exploration_budget"  # and `make_env` takes this
 
 
 def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
-    """Make an environment from a Gymnasium id, a built-in maze's name or a maze file.
+    """Make an environment from a Gymnasium id, a built-in maze's name, a maze file, or your code.
+
+    That is `file.py`, `file.py:Name` or `module:Name`, where Name is a class or a function.
 
     Raises:
         ValueError: the name or an argument is unknown, or the environment refuses an argument.
@@ -54,11 +58,34 @@ class Remade(gym.Wrapper):
 
 
 def _recipe(name: FilePath, env_args: dict[str, Any]) -> Callable[[], gym.Env]:
+    if str(name) not in gym.registry and (spec := _users_spec(str(name))):
+        return partial(_make, str(name), spec, env_args)
     if isinstance(name, str) and not _is_maze(name):
         return partial(_make, name, _find_spec(name), env_args)
     if "maze" in env_args:
         raise ValueError(f"{name} is a maze already, so leave out the argument 'maze'.")
     return partial(_make, str(name), gym.spec(MAZE_ID), {"maze": name, **env_args})
+
+
+def _users_spec(name: str) -> EnvSpec | None:
+    """None unless the name is of a user's code. Importing that may register an id instead."""
+    place, member = split_name(name)
+    is_file = place.lower().endswith(".py")
+    if not (is_file or (member and all(part.isidentifier() for part in place.split(".")))):
+        return None
+    if not is_file and os.path.exists(name):  # noqa: PTH110 (a maze file on another drive)
+        return None
+    with Randomness(0):
+        module = load_module(place)
+    if member and not (member.isidentifier() and (is_file or hasattr(module, member))):
+        return gym.registry.get(member) if is_file else None
+    creator = find_member(module, member, place) if member else find_environment(module, place)
+    # If the file registers its class with a time limit, that belongs to it.
+    entry_points = (creator, f"{module.__name__}:{creator.__name__}")
+    registered = [spec for spec in gym.registry.values() if spec.entry_point in entry_points]
+    limit = registered[-1].max_episode_steps if registered and not member else None
+    kwargs = registered[-1].kwargs if registered and not member else {}
+    return EnvSpec(creator.__name__.strip("_"), creator, max_episode_steps=limit, kwargs=kwargs)
 
 
 def _is_maze(name: str) -> bool:
@@ -71,13 +98,9 @@ def _is_maze(name: str) -> bool:
 
 def _find_spec(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
-    if module:  # Gymnasium's "module:id", where importing the module registers the id
-        if not (env_id[:1].isalnum() and module[0].isidentifier()):
-            raise _unknown_environment(name)
-        try:
-            import_module(module)
-        except ImportError as error:
-            raise ValueError(f"Cannot make {name}: {error}.") from error
+    # This is Gymnasium's "module:id", where importing the module has registered the id.
+    if module and not env_id[:1].isalnum():
+        raise _unknown_environment(name)
     try:
         return gym.spec(env_id)
     except gym.error.DeprecatedEnv as error:
@@ -104,10 +127,14 @@ def _unknown_environment(name: str) -> ValueError:
 
 
 def _make(name: str, spec: EnvSpec, env_args: dict[str, Any]) -> gym.Env:
+    arguments = {key: value for key, value in env_args.items() if key != BUDGET}
     try:
-        _check_arguments(spec, env_args)
+        _check_arguments(spec, arguments)
         with Randomness(0):  # a random map must be the same in `train`, `score` and every worker
-            return gym.make(spec.id if spec.id in gym.registry else spec, **env_args)
+            env = _built(spec, arguments)
+        if BUDGET in env_args:
+            setattr(env.unwrapped, BUDGET, whole_number(BUDGET, env_args[BUDGET]))
+        return env
     except MazeError:
         raise  # it names its file already
     except ValueError as error:
@@ -118,6 +145,20 @@ def _make(name: str, spec: EnvSpec, env_args: dict[str, Any]) -> gym.Env:
         raise ValueError(f"Cannot make {attempt}: {type(error).__name__}: {error}") from error
 
 
+def _built(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env:
+    if spec.version is not None or spec.id in gym.registry:
+        return gym.make(spec.id if spec.id in gym.registry else spec, **arguments)
+    # A user's class need not be Gymnasium's, and a function may give one that is wrapped already.
+    creator: Any = spec.entry_point
+    arguments = spec.kwargs | arguments
+    limit = spec.max_episode_steps
+    if "max_episode_steps" not in inspect.signature(creator).parameters:
+        limit = arguments.pop("max_episode_steps", limit)
+    env = as_env(creator(**arguments))
+    env.unwrapped.spec = env.unwrapped.spec or EnvSpec(spec.id, kwargs=arguments)
+    return env if limit in (None, -1) else gym.wrappers.TimeLimit(env, limit or 0)
+
+
 def _check_arguments(spec: EnvSpec, env_args: dict[str, Any]) -> None:
     creator: Any = spec.entry_point
     if isinstance(creator, str):
@@ -125,7 +166,7 @@ def _check_arguments(spec: EnvSpec, env_args: dict[str, Any]) -> None:
     parameters = inspect.signature(creator).parameters
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         for key in env_args:
-            one_of("argument", key, [*parameters, *_MAKE_ARGUMENTS])
+            one_of("argument", key, [*parameters, *_MAKE_ARGUMENTS, BUDGET])
     for key in env_args.keys() & parameters.keys():
         # Any word, "no" included, would count as true.
         if isinstance(parameters[key].default, bool) and isinstance(env_args[key], str):
@@ -133,4 +174,4 @@ def _check_arguments(spec: EnvSpec, env_args: dict[str, Any]) -> None:
     if env_args.get("max_episode_steps") not in (None, -1):  # -1 is Gymnasium's "no limit"
         whole_number("max_episode_steps", env_args["max_episode_steps"], 1)
     if env_args.get("render_mode") is not None and hasattr(creator, "metadata"):
-        one_of("render mode", env_args["render_mode"], creator.metadata["render_modes"])
+        one_of("render mode", env_args["render_mode"], creator.metadata.get("render_modes", ()))

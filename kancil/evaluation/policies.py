@@ -13,12 +13,16 @@ from kancil.agents.features.numbering import Numbering, rows_of_states
 from kancil.inspection.actions import Actions
 from kancil.inspection.contract import BatchPolicy, Observation
 from kancil.planning import MDP
+from kancil.planning.evaluation import checked_policy
 
 REPEATED_QUESTIONS = 5_000
 
 
-class HiddenRandomnessError(Exception):
-    """A `predict` does not depend on the observation alone: it is random, or has a memory."""
+class MustBePlayedError(Exception):
+    """The policy cannot be written down as a table, so only episodes can score it."""
+
+    def __init__(self, reason: str = "The policy is random, or has a memory.") -> None:
+        super().__init__(reason)
 
 
 def tells_its_chances(agent: object) -> TypeGuard[Agent]:
@@ -28,7 +32,7 @@ def tells_its_chances(agent: object) -> TypeGuard[Agent]:
 
 
 def batch_policy(agent: Predicts, actions: Actions) -> BatchPolicy:
-    """The agent's greedy policy. It may raise HiddenRandomnessError."""
+    """The agent's greedy policy. It may raise MustBePlayedError."""
     if tells_its_chances(agent):
         return partial(agent.action_probabilities, deterministic=True)
     asked, repeats_left = Asked(agent, actions), REPEATED_QUESTIONS
@@ -38,15 +42,36 @@ def batch_policy(agent: Predicts, actions: Actions) -> BatchPolicy:
         numbers = [_ask(asked, observation, None) for observation in seen]
         again = [_ask(asked, observation, None) for observation in seen[:repeats_left][::-1]]
         if again[::-1] != numbers[: len(again)]:
-            raise HiddenRandomnessError
+            raise MustBePlayedError
         repeats_left -= len(again)
         return one_hot(np.array(numbers), actions.n)
 
     return ask_one_by_one
 
 
-def tabulate(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray | None:
-    """The agent's greedy policy as S×A probabilities; None if it is random in a way it hides."""
+def tabulate(agent: Predicts | ArrayLike, actions: Actions, mdp: MDP) -> np.ndarray:
+    """A greedy policy, or a policy array, by state. It may raise MustBePlayedError."""
+    try:
+        policy = (
+            _asked_everywhere(agent, actions, mdp)
+            if isinstance(agent, Predicts)
+            else _by_state(agent, mdp)
+        )
+        if mdp.is_explored:
+            checked_policy(mdp, policy)
+    except MustBePlayedError:
+        raise
+    except Exception as error:
+        if not mdp.is_explored:
+            raise
+        # It may never come to the state at fault, or the environment may forgive the action.
+        raise MustBePlayedError(
+            f"The policy has no legal answer in some state: {error!r}"
+        ) from error
+    return policy
+
+
+def _asked_everywhere(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray:
     observations, has_masks = mdp.observations, mdp.has_illegal_actions
     assert observations is not None
     policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
@@ -66,18 +91,15 @@ def tabulate(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray | None:
         for state in rng.permutation(acting):
             if repeat % 2:
                 asked.begin_episode()
-            try:
-                number = _ask(asked, observations[state], masks[state] if has_masks else None)
-            except HiddenRandomnessError:
-                return None
+            number = _ask(asked, observations[state], masks[state] if has_masks else None)
             if numbers[state] not in (-1, number):
-                return None
+                raise MustBePlayedError
             numbers[state] = number
     policy[acting] = one_hot(numbers[acting], mdp.n_actions)
     return policy
 
 
-def by_state(policy: ArrayLike, mdp: MDP) -> np.ndarray:
+def _by_state(policy: ArrayLike, mdp: MDP) -> np.ndarray:
     """A policy array with a row for each state. One for each observation will do too."""
     policy = np.array(policy)
     if policy.shape[:1] == (mdp.n_states,) or mdp.observations is None:
@@ -90,5 +112,5 @@ def by_state(policy: ArrayLike, mdp: MDP) -> np.ndarray:
 def _ask(asked: Asked, observation: Observation, mask: np.ndarray | None) -> int:
     number = asked.number(observation, mask)
     if asked.state is not None:
-        raise HiddenRandomnessError
+        raise MustBePlayedError
     return number

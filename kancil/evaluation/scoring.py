@@ -1,7 +1,7 @@
 """How good an agent is, and how far from the best possible."""
 
+import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -15,13 +15,18 @@ from kancil.agents.fit import check_fit, describe_env
 from kancil.checks import whole_number
 from kancil.envs import make_env
 from kancil.evaluation.intervals import mean_interval
-from kancil.evaluation.policies import HiddenRandomnessError, batch_policy, by_state, tabulate
+from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
 from kancil.evaluation.sampling import play_episodes
 from kancil.files import FilePath
 from kancil.inspection.actions import Actions
 from kancil.inspection.contract import Judge
+from kancil.inspection.copies import copy_env
+from kancil.inspection.exploring.explore import Budget
+from kancil.inspection.layers import env_name
+from kancil.inspection.manners import as_env
 from kancil.inspection.offers import gamma_for, own_judge
-from kancil.planning.current import CurrentModel
+from kancil.planning.current import FOR_A_SCORE, CurrentModel
+from kancil.planning.hidden import policy_for_what_is_seen
 from kancil.planning.solver import solve_to_scale
 
 # Backward induction over a time limit may visit this many outcomes.
@@ -43,8 +48,9 @@ class Score:
         episodes: how many were played for the estimate.
         wrong_states: the reachable states in which the agent may take an action that is not
             optimal; None for an estimate, or without a table of states.
-        references: where no optimum can be known, returns of an episode to compare with.
+        references: where no optimum can be known, a bound or returns to compare with.
         notes: what the environment has to say about its data.
+        reason: why the value is not exact, or why there is no optimum.
     """
 
     value: float
@@ -57,6 +63,7 @@ class Score:
     wrong_states: np.ndarray | None = field(default=None, repr=False, compare=False)
     references: dict[str, float] = field(default_factory=dict, hash=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
+    reason: str | None = None
     _episode_return: Callable[[], float | None] = field(kw_only=True, repr=False, compare=False)
 
     @cached_property
@@ -80,7 +87,7 @@ def score(
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
     `gamma` defaults to the agent's own, or else to the environment's.
     """
-    env = env if isinstance(env, gym.Env) else make_env(env)
+    env = make_env(env) if isinstance(env, str | os.PathLike) else env
     gamma = getattr(agent, "gamma", None) if gamma is None else gamma
     return Scorer(env, gamma)(agent, episodes=episodes, max_steps=max_steps, seed=seed)
 
@@ -88,25 +95,30 @@ def score(
 class Scorer:
     """Solves an environment once, and then scores any number of agents on it."""
 
-    def __init__(self, env: gym.Env, gamma: float | None = None) -> None:
-        self.env, self.gamma = env, gamma_for(env, gamma)
-        self.model = CurrentModel(env).mdp
-        self.actions = Actions(env.action_space)
+    def __init__(
+        self, env: gym.Env, gamma: float | None = None, budget: Budget = FOR_A_SCORE
+    ) -> None:
+        self.env = env = as_env(env)
+        self.gamma, self.actions = gamma_for(env, gamma), Actions(env.action_space)
+        self.current = CurrentModel(env, budget)
+        self.model, self.reason = self.current.mdp, self.current.reason
         self.judge = None if self.model else own_judge(env, self.gamma)
         self.optimum = self.judge.optimum if self.judge else None
         self.references = self.judge.references if self.judge else {}
         self._latest: tuple[np.ndarray, Score] | None = None
         if self.model:
-            self.solution = best = solve_to_scale(self.model, self.gamma)
-            self.optimum = bound = self._start_value(self.model, best.policy)
-            if self.model.hides_state:
-                self.optimum, self.references = None, {SEEING_THE_STATE: bound}
-            # Gains and losses that cancel leave an error in proportion to their own size.
-            self._noise = ROUNDING * -float(best.values[np.isfinite(best.values)].min(initial=0))
-            floor = (
-                best.values - 2 * best.error_bound - ROUNDING * np.abs(best.values) - self._noise
-            )
-            self._is_wrong = (best.q < floor[:, None]) & self.model.reachable[:, None]
+            try:
+                self._solve(self.model)
+            except planning.UnboundedError as error:
+                if not self.model.is_explored:
+                    raise
+                self.model, self.reason = None, str(error)  # episodes may still have a limit
+
+    def new_env(self, must_be_stepped: bool = False) -> gym.Env:
+        """A copy to learn in, whose agents need not look for the model again."""
+        env = copy_env(self.env)
+        self.current.lend_to(env, must_be_stepped)
+        return env
 
     def __call__(
         self, agent: Any, *, episodes: int = 100, max_steps: int | None = None, seed: int = 0
@@ -115,21 +127,18 @@ class Scorer:
         max_steps = None if max_steps is None else whole_number("max_steps", max_steps, 1)
         if isinstance(agent, Agent) and agent.env is not self.env:
             check_fit(describe_env(agent.env), self.env)
-        if self.model:
-            is_agent = hasattr(agent, "predict")
-            policy = (
-                tabulate(agent, self.actions, self.model)
-                if is_agent
-                else by_state(agent, self.model)
-            )
-            if policy is not None:
+        reason = self.reason
+        try:
+            if self.model:
+                policy = tabulate(agent, self.actions, self.model)
                 # Late in a run, the greedy policy seldom changes between two checkpoints.
                 if self._latest is None or not np.array_equal(policy, self._latest[0]):
                     self._latest = policy, self._exact(self.model, policy)
                 return self._latest[1]
-        if self.judge and hasattr(agent, "predict"):
-            with suppress(HiddenRandomnessError):
+            if self.judge and hasattr(agent, "predict"):
                 return self._judged(self.judge, agent, episodes, seed)
+        except MustBePlayedError as error:
+            reason = str(error)
         played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
         discounted, totals, cut_off, terminated = np.array(played).T
         value = float(discounted.mean())
@@ -141,6 +150,8 @@ class Scorer:
             never_ends=bool(cut_off.any() or not terminated.any()) and max_steps is None,
             interval=mean_interval(discounted),
             episodes=len(played),
+            reason=reason,
+            notes=self.current.notes,
             references=self.references,
             _episode_return=partial(float, totals.mean()),
         )
@@ -149,7 +160,7 @@ class Scorer:
     def best_return(self) -> float | None:
         """The best expected undiscounted return of an episode, where it can be had quickly."""
         mdp = self.model
-        if mdp is None or self.optimum is None:
+        if mdp is None or mdp.hides_state:
             return self.judge.best_return if self.judge else None
         if mdp.time_limit and mdp.time_limit * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK:
             return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
@@ -157,6 +168,19 @@ class Scorer:
             return mdp.start_value(solve_to_scale(mdp, 1.0).values)
         except ValueError:  # it is unbounded
             return None
+
+    def _solve(self, mdp: planning.MDP) -> None:
+        self.solution = best = solve_to_scale(mdp, self.gamma)
+        self.optimum = bound = self._start_value(mdp, best.policy)
+        if policy_for_what_is_seen(mdp, self.gamma, best) is None:
+            self.optimum, self.references = None, {SEEING_THE_STATE: bound}
+            self.reason = (
+                f"{env_name(self.env)} hides part of its state, so its optimum is unknown."
+            )
+        # Gains and losses that cancel leave an error in proportion to their own size.
+        self._noise = ROUNDING * -float(best.values[np.isfinite(best.values)].min(initial=0))
+        floor = best.values - 2 * best.error_bound - ROUNDING * np.abs(best.values) - self._noise
+        self._is_wrong = (best.q < floor[:, None]) & mdp.reachable[:, None]
 
     def _judged(self, judge: Judge, agent: Any, episodes: int, seed: int) -> Score:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**20,)))
@@ -192,6 +216,8 @@ class Scorer:
             exact=True,
             never_ends=planning.ending_probability(mdp, policy) < 1,
             wrong_states=wrong_states,
+            reason=self.reason,
+            notes=self.current.notes,
             references=self.references,
             _episode_return=partial(planning.episode_return, mdp, policy),
         )
@@ -200,3 +226,10 @@ class Scorer:
         return mdp.start_value(
             planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
         )
+
+
+def sorted_references(references: dict[str, float], gamma: float) -> tuple[dict[str, float], ...]:
+    """Those that go with returns, and those that go with values. Only a bound is discounted."""
+    bound = {name: level for name, level in references.items() if name == SEEING_THE_STATE}
+    returns = {name: level for name, level in references.items() if name not in bound}
+    return returns, bound | (returns if gamma == 1 else {})

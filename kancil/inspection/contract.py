@@ -119,6 +119,16 @@ class NamesColumns(Protocol):
 
 
 @runtime_checkable
+class OffersBudget(Protocol):
+    """The most calls of `step` and `reset` that exploring may make; 0 switches it off.
+
+    A wrapper may have this too.
+    """
+
+    exploration_budget: int
+
+
+@runtime_checkable
 class OffersGamma(Protocol):
     """The discount that belongs to the task."""
 

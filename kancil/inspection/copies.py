@@ -9,7 +9,7 @@ import dis
 import functools
 import io
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -25,6 +25,7 @@ from kancil.inspection.layers import (
     full_name,
     layers,
 )
+from kancil.jit import code_objects
 
 _LIBRARIES = ("builtins", "gymnasium", "kancil", "numpy")
 # What stops each recorder from writing to its file or its window.
@@ -48,6 +49,8 @@ def copy_env(env: gym.Env) -> gym.Env:
     """
     try:
         duplicate = _round_trip(env, env, shared=[])
+        for layer, copied in zip(layers(env), layers(duplicate), strict=True):
+            _share_what_methods_name(layer, copied)
         if duplicate.render_mode == "human":
             duplicate.unwrapped.render_mode = None
     except CannotCopyError:
@@ -107,6 +110,10 @@ def _dumps(value: object, pickler: Callable[[io.BytesIO], cloudpickle.Pickler]) 
 
 
 class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._cells: dict[int, object] = {}
+
     def reducer_override(self, value: Any) -> Any:
         cls = type(value)
         if isinstance(value, gym.Env | gym.utils.EzPickle) and _hides_attributes(cls):
@@ -118,7 +125,13 @@ class _Pickler(cloudpickle.Pickler):
             return self._drawing_tool(value)
         if cls.__module__.startswith("pygame") and cls.__name__ == "Font":
             return self._font(value)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if cls is FunctionType and reduced is not NotImplemented and value.__closure__:
+            # Two functions that enclose one variable must go on sharing it.
+            make, (*arguments, cells), *state = reduced
+            shared = tuple(map(self._cells.setdefault, map(id, value.__closure__), cells))
+            return make, (*arguments, shared), *state
+        return reduced
 
     def _drawing_tool(self, tool: Any) -> Any:
         import pygame
@@ -143,6 +156,7 @@ class _PicklerInProcess(_Pickler):
     def __init__(self, file: io.BytesIO, kept: dict[int, object], copied: set[int]) -> None:
         super().__init__(file)
         self._kept, self._copied = kept, copied
+        self._named: set[tuple[str, int]] = set()  # the variables of code that is not copied
 
     def reducer_override(self, value: Any) -> Any:
         if value is type(None):
@@ -156,6 +170,11 @@ class _PicklerInProcess(_Pickler):
         reduced = super().reducer_override(value)
         if reduced is NotImplemented and isinstance(value, FunctionType):
             self._check([value])
+        elif isinstance(value, FunctionType) and self._named & _variables(value):
+            self._check([value])
+            if value.__closure__:
+                raise CannotCopyError(f"{value.__qualname__} shares a variable with a method")
+            return self._keep(value)
         return reduced
 
     def _surface(self, surface: Any) -> Any:
@@ -172,9 +191,39 @@ class _PicklerInProcess(_Pickler):
         """Code that is not copied must not reach for the original, as through a global `env`."""
         for function in functions:
             if isinstance(function, FunctionType) and not _is_from_a_library(function):
+                self._named |= _variables(function, only_assigned=True)
                 for name, value in outside_names(function).items():
                     if id(value) in self._copied:
                         raise CannotCopyError(f"{function.__qualname__} reads the variable {name}")
+
+
+def _variables(function: FunctionType, only_assigned: bool = False) -> set[tuple[str, int]]:
+    """Its global and enclosed variables, each with the identity of the place that holds it."""
+    code = function.__code__
+    places = dict.fromkeys(global_names(code), id(function.__globals__))
+    places |= zip(code.co_freevars, map(id, function.__closure__ or ()), strict=True)
+    return {each for each in places.items() if not only_assigned or each[0] in _assigned(code)}
+
+
+@functools.lru_cache(4096)
+def _assigned(code: CodeType) -> set[str]:
+    instructions = (each for part in code_objects(code) for each in dis.get_instructions(part))
+    return {each.argval for each in instructions if each.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+
+
+def _share_what_methods_name(layer: gym.Env, duplicate: gym.Env) -> None:
+    """After `self.grid = GRID`, a method may use both names. They must stay one object."""
+    classes = [cls for cls in type(layer).__mro__ if not _is_from_a_library(cls)]
+    methods = [
+        method
+        for cls in classes
+        for name, method in vars(cls).items()
+        if isinstance(method, FunctionType) and name != "__init__"
+    ]
+    named = {id(value) for method in methods for value in outside_names(method).values()}
+    for name, value in vars(layer).items():
+        if id(value) in named and isinstance(value, list | dict | set | np.ndarray):
+            vars(duplicate)[name] = value
 
 
 def is_view(array: np.ndarray) -> bool:
@@ -207,14 +256,6 @@ def outside_names(function: FunctionType) -> dict[str, object]:
 def global_names(code: CodeType) -> tuple[str, ...]:
     instructions = (each for part in code_objects(code) for each in dis.get_instructions(part))
     return tuple({each.argval: None for each in instructions if each.opname.endswith("_GLOBAL")})
-
-
-def code_objects(code: CodeType) -> Iterator[CodeType]:
-    """The code itself, and that of the lambdas and comprehensions inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from code_objects(constant)
 
 
 def _is_from_a_library(value: object) -> bool:

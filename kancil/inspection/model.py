@@ -1,13 +1,18 @@
-"""Reading an environment's model, and refusing one that does not describe its behaviour."""
+"""An environment's model: its own, Gymnasium's table, or one found by exploring its code."""
 
 import copy
+from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from kancil.inspection.contract import Model, OffersModel, OffersTable
+from kancil.checks import whole_number
+from kancil.inspection.contract import Model, OffersBudget, OffersJudge, OffersModel, OffersTable
+from kancil.inspection.exploring.explore import Budget, explore
+from kancil.inspection.exploring.graph import Graph
 from kancil.inspection.layers import (
     authors,
     change_to_behaviour,
@@ -18,13 +23,17 @@ from kancil.inspection.layers import (
 )
 from kancil.inspection.observations import Observations, own_observations
 from kancil.inspection.outcomes import ModelArrays, Outcomes
-from kancil.inspection.probe import find_fixed_start
 
+WHOLE_BUDGET = Budget(400_000)
+CALLS_AN_ENTRY = 20  # an environment that lists its outcomes in `P` gets this many for each
 _SAMPLES_ITS_MODEL = "kancil.envs.tabular.TabularEnv"
 
 
 class NoModelError(ValueError):
     """The environment has no model that can be trusted."""
+
+    ran_out = False  # a larger budget might find one
+    is_a_fault = False  # no table could learn from it either
 
 
 class Reading(NamedTuple):
@@ -33,42 +42,57 @@ class Reading(NamedTuple):
     model: Model | ModelArrays
     observations: Observations | None
     time_limit: int | None
-    is_proven: bool = True
+    is_explored: bool = False
+    keeps_a_log: bool = False
+    notes: tuple[str, ...] = ()
 
 
-def read_model(env: gym.Env) -> Reading:
-    inner = env.unwrapped
-    is_ours = _SAMPLES_ITS_MODEL in map(full_name, authors(inner, "step"))
-    if not (is_ours or isinstance(inner, OffersTable)):
-        raise NoModelError(f"{env_name(env)} has no transition table to plan with.")
-    if change := change_to_behaviour(env):
-        raise NoModelError(f"The table of {env_name(env)} does not describe it: {change}.")
-    if is_ours and isinstance(inner, OffersModel):
-        return Reading(inner.mdp, own_observations(env), time_limit(env))
-    arrays = _read_table(env)
-    is_proven = type(inner).__module__.startswith("gymnasium.envs.toy_text")
-    if arrays.start is None:
-        arrays = arrays._replace(start=find_fixed_start(env))
-    assert isinstance(inner.observation_space, Discrete)
-    return Reading(
-        arrays, Observations.counted(inner.observation_space), time_limit(env), is_proven
-    )
+def read_model(env: gym.Env, budget: Budget = WHOLE_BUDGET) -> Reading:
+    inner, is_unchanged = env.unwrapped, not change_to_behaviour(env)
+    own = None
+    if is_unchanged and _SAMPLES_ITS_MODEL in map(full_name, authors(inner, "step")):
+        assert isinstance(inner, OffersModel)
+        own = Reading(inner.mdp, own_observations(env), time_limit(env))
+        if own.observations:
+            return own
+    table = _read_table(env)
+    if is_unchanged and table and type(inner).__module__.startswith("gymnasium.envs.toy_text"):
+        return Reading(table, Observations.numbered(env.observation_space), time_limit(env))
+    if isinstance(inner, OffersJudge) and is_unchanged:
+        raise NoModelError(f"{env_name(env)} has a judge of its own, and no table of states.")
+
+    explored = explore(env, _budget_for(env, budget, table))
+    if explored.arrays is None:
+        if own:
+            return own
+        error = NoModelError(f"{env_name(env)} has no exact model: {explored.reason}.")
+        error.ran_out, error.is_a_fault = explored.ran_out, explored.is_a_fault
+        raise error
+    arrays, notes = explored.arrays, tuple[str, ...]()
+    if is_unchanged and table and explored.observations and explored.observations.are_numbered:
+        if not (difference := _difference(arrays, table)):
+            arrays = table._replace(start=arrays.start)  # it also has the states that none reach
+        else:
+            notes = (f"`P` and `step` disagree on {difference}. Kancil follows `step`.",)
+    limit = explored.time_limit
+    return Reading(arrays, explored.observations, limit, True, explored.keeps_a_log, notes)
 
 
-class Stamp:
-    """What a model was read from, to tell quickly whether that has been edited since."""
+def watch_for_edits(env: gym.Env, is_explored: bool) -> Callable[[], bool]:
+    """A quick test of whether what the model was read from may have been edited."""
+    if is_explored:
+        graph = Graph(env)
+        return lambda: not graph.is_unchanged()
+    outline, table = _outline(env), copy.deepcopy(getattr(env.unwrapped, "P", None))
+    return lambda: outline != _outline(env) or table != getattr(env.unwrapped, "P", None)
 
-    def __init__(self, env: gym.Env) -> None:
-        self._outline = _outline(env)
-        self._table = copy.deepcopy(getattr(env.unwrapped, "P", None))
 
-    def holds_for(self, env: gym.Env) -> bool:
-        try:
-            return self._outline == _outline(env) and (
-                self._table == getattr(env.unwrapped, "P", None)
-            )
-        except ValueError:  # the table is made of arrays
-            return False
+def _budget_for(env: gym.Env, budget: Budget, table: ModelArrays | None) -> Budget:
+    for layer in layers(env):
+        if isinstance(layer, OffersBudget) and budget.calls:
+            return Budget(whole_number("exploration_budget", layer.exploration_budget))
+    listed = CALLS_AN_ENTRY * len(table.outcomes.rewards) if table and budget.calls else 0
+    return Budget(listed) if listed > budget.calls else budget
 
 
 def _outline(env: gym.Env) -> list[object]:
@@ -83,11 +107,13 @@ def _outline(env: gym.Env) -> list[object]:
     ]
 
 
-def _read_table(env: gym.Env) -> ModelArrays:
+def _read_table(env: gym.Env) -> ModelArrays | None:
+    """`P`, if there is one in the usual form."""
     inner, states, actions = env.unwrapped, env.observation_space, env.action_space
-    assert isinstance(inner, OffersTable)
     if not (isinstance(states, Discrete) and isinstance(actions, Discrete)):
-        raise NoModelError(f"A table needs Discrete spaces, which {env_name(env)} does not have.")
+        return None
+    if not isinstance(inner, OffersTable):
+        return None
     try:
         rows = [
             [outcome for outcome in inner.P[state][action] if outcome[0] != 0]
@@ -96,13 +122,29 @@ def _read_table(env: gym.Env) -> ModelArrays:
         ]
         flat = np.array([outcome for row in rows for outcome in row], dtype=np.float64)
         probabilities, next_states, rewards, terminated = flat.T
-    except (LookupError, TypeError, ValueError) as error:
-        raise NoModelError(
-            f"P of {env_name(env)} must list (probability, next state, reward, terminated) "
-            f"for every state and action ({type(error).__name__}: {error})."
-        ) from error
+    except (LookupError, TypeError, ValueError):
+        return None
     offsets = np.cumsum([0, *map(len, rows)])
     outcomes = Outcomes(offsets, next_states - states.start, probabilities, rewards, terminated)
-    return ModelArrays(
-        outcomes, int(actions.n), start=getattr(inner, "initial_state_distrib", None)
-    )
+    start = getattr(inner, "initial_state_distrib", None)
+    return ModelArrays(outcomes, int(actions.n), start=start)
+
+
+def _difference(explored: ModelArrays, table: ModelArrays) -> str | None:
+    """The first row in which the table is not what the code does."""
+
+    def row_of(outcomes: Outcomes, row: int) -> Counter:
+        found: Counter = Counter()
+        part = slice(*outcomes.offsets[row : row + 2])
+        for after, chance, *rest in zip(
+            *(each[part].tolist() for each in outcomes[1:]), strict=True
+        ):
+            found[after, *rest] += chance
+        return found
+
+    lengths = np.diff(explored.outcomes.offsets).reshape(-1, explored.n_actions)
+    for row in np.flatnonzero(np.repeat(lengths.any(axis=1), explored.n_actions)).tolist():
+        real, claimed = row_of(explored.outcomes, row), row_of(table.outcomes, row)
+        if any(abs(real[key] - claimed[key]) > 1e-12 * real[key] for key in real | claimed):
+            return "action {1} in state {0}".format(*divmod(row, explored.n_actions))
+    return None

@@ -12,7 +12,14 @@ from kancil.inspection.contract import Batch, Model, Observation, OffersModel
 from kancil.inspection.copies import copy_env, is_shared
 from kancil.inspection.layers import authors
 from kancil.inspection.randomness import Randomness
-from kancil.inspection.spaces import count_columns, key_of, stack
+from kancil.inspection.spaces import (
+    count_columns,
+    count_observations,
+    from_numbers,
+    key_of,
+    stack,
+    unstack,
+)
 
 BATCH_BYTES = 2**26
 
@@ -23,6 +30,8 @@ class Observations:
     Attributes:
         kinds: for each state, a number that it shares with the states that look the same; None if
             all states look different.
+        are_numbered: each state is the number of its observation in the space.
+        are_kancils: Kancil's own code gives them, so a state keeps its meaning after an edit.
     """
 
     def __init__(
@@ -31,38 +40,45 @@ class Observations:
         n_states: int,
         observe: Callable[[int], Observation],
         observe_batch: Callable[[np.ndarray], Batch] | None = None,
-        kinds: np.ndarray | None = None,
     ) -> None:
-        self.space, self.n_states, self.kinds = space, n_states, kinds
+        self.space, self.n_states = space, n_states
         self._observe, self._observe_batch = observe, observe_batch
-
-    @property
-    def are_kancils(self) -> bool:
-        """Whether Kancil's own code gives them, so that a state keeps its meaning after an edit."""
-        return self._observe_batch is not None
+        self.kinds: np.ndarray | None = None
+        self.are_numbered = self.are_kancils = False
 
     @staticmethod
     def listed(space: gym.Space, seen: Sequence[Observation]) -> "Observations":
         """From the observation of each state."""
-        numbers: dict[bytes, int] = {}
-        kinds = np.array([numbers.setdefault(key_of(space, each), len(numbers)) for each in seen])
-        look_alike = len(numbers) < len(seen)
-        observe = partial(_copied, seen)
-        return Observations(space, len(seen), observe, kinds=kinds if look_alike else None)
+        made, numbers = Observations(space, len(seen), seen.__getitem__), dict[bytes, int]()
+        kinds = [numbers.setdefault(key_of(space, each), len(numbers)) for each in seen]
+        made.kinds = np.array(kinds) if len(numbers) < len(seen) else None
+        return made
 
     @staticmethod
-    def counted(space: gym.spaces.Discrete) -> "Observations":
-        """Each state is its own observation."""
-        first = int(space.start)
-        return Observations(space, int(space.n), first.__add__, partial(np.add, first))
+    def numbered(space: gym.Space, met: dict[int, Observation] | None = None) -> "Observations":
+        """Each state is the number of its observation. `met` has some as the code gave them."""
+        in_bulk = partial(from_numbers, space)
+        observe = partial(_met_or_made, met or {}, space)
+        made = Observations(space, int(count_observations(space)), observe, in_bulk)
+        made.are_numbered = True
+        return made
 
     def __getitem__(self, state: int | np.integer) -> Observation:
-        return self._observe(int(state))
+        observation = self._observe(int(state))
+        return observation if type(observation) is int else copy.deepcopy(observation)
 
     def batch(self, states: np.ndarray) -> Batch:
         if self._observe_batch:
             return self._observe_batch(states)
-        return stack(self.space, [self[state] for state in states])
+        return stack(self.space, list(map(self._observe, states.tolist())))
+
+    def key(self, state: int) -> bytes:
+        return key_of(self.space, self._observe(state))
+
+    def look_like(self, other: "Observations") -> bool:
+        if self is other or (self.are_numbered and other.are_numbered):
+            return self.space == other.space
+        return all(self.key(state) == other.key(state) for state in range(self.n_states))
 
     def in_batches(self, states: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
         """These states, or all, a few megabytes at a time, each group with its observations."""
@@ -80,7 +96,9 @@ def own_observations(env: gym.Env) -> Observations | None:
     if "observe" in vars(inner) or not written_by.startswith("kancil."):
         return _tried(env, inner.mdp)
     in_bulk = getattr(inner, "observe_batch", np.copy)
-    return Observations(env.observation_space, inner.mdp.n_states, inner.observe, in_bulk)
+    made = Observations(env.observation_space, inner.mdp.n_states, inner.observe, in_bulk)
+    made.are_kancils = True
+    return made
 
 
 def _tried(env: gym.Env, mdp: Model) -> Observations | None:
@@ -114,5 +132,7 @@ def _tried(env: gym.Env, mdp: Model) -> Observations | None:
     return Observations.listed(space, seen) if is_calm and repeats else None
 
 
-def _copied(seen: Sequence[Observation], state: int) -> Observation:
-    return copy.deepcopy(seen[state])
+def _met_or_made(met: dict[int, Observation], space: gym.Space, state: int) -> Observation:
+    if isinstance(space, gym.spaces.Discrete) and state not in met:
+        return int(space.start) + state
+    return met[state] if state in met else unstack(space, from_numbers(space, np.array([state])))[0]

@@ -26,3 +26,4 @@ class ModelArrays(NamedTuple):
     n_actions: int
     legal: np.ndarray | None = None  # S×A; by default, every action that has outcomes
     start: np.ndarray | None = None  # a probability for each state; None if it is not known
+    lost: float = 0.0  # the most probability that was left out of one row, as too small to list

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import gymnasium as gym
@@ -15,6 +15,7 @@ from kancil.inspection.attributes import glance
 from kancil.inspection.contract import Action, Observation
 from kancil.inspection.copies import copy_env
 from kancil.inspection.layers import env_name
+from kancil.inspection.manners import reset_fault, step_fault
 from kancil.inspection.masks import MaskReader, by_action, random_legal
 from kancil.inspection.randomness import Randomness
 from kancil.inspection.spaces import has_nan
@@ -73,14 +74,16 @@ class Session:
         return frame
 
     def reset(self) -> Sight:
-        observation, info = self.env.reset(seed=None if self.episodes else self._seed)
+        returned = self.env.reset(seed=None if self.episodes else self._seed)
         self.episodes, self.steps = self.episodes + 1, 0
-        return self._sight(observation, info, terminated=False)
+        if fault := reset_fault(returned):
+            raise ValueError(f"In {env_name(self.env)}, {fault}.")
+        return self._sight(*returned, terminated=False)
 
     def step(self, action: Action) -> Result:
         self.steps += 1
         try:
-            observation, reward, terminated, truncated, info = self.env.step(action)
+            returned: Any = self.env.step(action)
         except Exception as error:
             if self._is_legal(action):
                 raise
@@ -88,7 +91,13 @@ class Session:
                 f"{self._place()} the agent chose the action {action!r}, which the mask forbids, "
                 f"and `step` raised {error!r}. Let its `predict` take action_masks=."
             ) from error
-        if not math.isfinite(reward):
+        is_usual = (
+            type(returned) is tuple and len(returned) == 5 and type(returned[1]) in (int, float)
+        )
+        if not is_usual and (fault := step_fault(returned)):
+            raise ValueError(f"{self._place()} {fault}.")
+        observation, reward, terminated, truncated, info = returned
+        if not math.isfinite(reward := reward if is_usual else np.asarray(reward).item()):
             raise ValueError(f"{self._place()} the action {action!r} gave the reward {reward}.")
         sight = self._sight(observation, info, terminated)
         return Result(sight, float(reward), bool(terminated), bool(truncated))

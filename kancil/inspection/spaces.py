@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,25 @@ def unstack(space: spaces.Space, observation: Observation | Batch) -> list[Obser
 
     size = batch_size(space, observation)
     return [observation] if size is None else [item(space, observation, i) for i in range(size)]
+
+
+def from_numbers(space: spaces.Space, numbers: np.ndarray) -> Batch:
+    """The observations of a finite space that have these numbers, last column fastest."""
+    low, high, _ = bounds(space)
+    sizes = high - low + 1
+    strides = np.append(np.cumprod(sizes[:0:-1])[::-1], 1).astype(np.int64)
+    columns = iter((numbers[:, None] // strides % sizes.astype(np.int64) + low).T)
+
+    def batch(space: spaces.Space) -> Batch:
+        if isinstance(space, spaces.Tuple):
+            return tuple(map(batch, space))
+        if isinstance(space, spaces.Dict):
+            return {key: batch(inner) for key, inner in space.items()}
+        shape = space.shape or ()
+        own = np.array(list(islice(columns, math.prod(shape))), space.dtype)
+        return own.T.reshape(len(numbers), *shape)
+
+    return batch(space)
 
 
 def key_of(space: spaces.Space, observation: Observation) -> bytes:

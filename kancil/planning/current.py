@@ -1,47 +1,105 @@
 """The model that agents learn in and are scored on, kept up to date with its environment."""
 
-import gymnasium as gym
+import weakref
+from collections.abc import Callable
 
+import gymnasium as gym
+import numpy as np
+
+from kancil.inspection.exploring.explore import Budget
 from kancil.inspection.layers import env_name
-from kancil.inspection.model import NoModelError, Stamp
+from kancil.inspection.model import WHOLE_BUDGET, NoModelError, read_model, watch_for_edits
 from kancil.planning.mdp import MDP
+
+# Exploring unasked must not swamp the job. So a learner takes a short look first, and a longer
+# one after it has played so many real steps.
+LOOKS = {
+    0: Budget(30_000, is_asked_for=False),
+    50_000: Budget(150_000, is_asked_for=False),
+    250_000: Budget(WHOLE_BUDGET.calls, is_asked_for=False),
+}
+FOR_A_SCORE, FOR_A_STUDY = Budget(300_000, is_asked_for=False), LOOKS[250_000]
+
+_lent: dict[int, "CurrentModel"] = {}
 
 
 class CurrentModel:
-    """`mdp` is the model if it says where episodes start and what agents see, or else `reason`.
+    """`mdp` is the model if it says what agents see; otherwise `reason` says why there is none."""
 
-    `to_plan_with` is the same, but need not know where episodes start.
-    """
-
-    def __init__(self, env: gym.Env) -> None:
-        self._env = env
+    def __init__(self, env: gym.Env, budget: Budget = LOOKS[0]) -> None:
+        self._env, self._budget = env, budget
         self._read()
+
+    @staticmethod
+    def of(env: gym.Env, budget: Budget = LOOKS[0]) -> "CurrentModel":
+        """The model that was lent to this environment, or else a new one."""
+        return _lent.get(id(env)) or CurrentModel(env, budget)
+
+    def lend_to(self, env: gym.Env, must_be_stepped: bool = False) -> None:
+        """Let the agents in one of Kancil's own copies use this model, and look for no other."""
+        lent = object.__new__(CurrentModel)
+        vars(lent).update(vars(self), _env=None, _is_edited=None, ran_out=False)
+        lent.must_be_stepped |= must_be_stepped
+        if id(env) not in _lent:
+            weakref.finalize(env, _lent.pop, id(env))
+        _lent[id(env)] = lent
+
+    @property
+    def next_look(self) -> int | None:
+        """After how many steps a learner should explore again, with a larger budget."""
+        larger = (steps for steps, budget in LOOKS.items() if budget.calls > self._budget.calls)
+        return next(larger, None) if self.ran_out else None
+
+    def look_again(self, steps: int) -> bool:
+        """Explore as far as so many real steps justify, and say whether that found a model."""
+        if self.next_look is None or self.next_look > steps:
+            return False
+        self._budget = LOOKS[max(each for each in LOOKS if each <= steps)]
+        self._read()
+        return self.mdp is not None
 
     def refresh(self) -> bool:
-        """Read the model again if the environment has been edited, and say whether it was."""
-        # Stepping for real is right whatever was edited.
-        if self._stamp is None or self._stamp.holds_for(self._env):
+        """Read the model again if the environment has been edited, and say whether it differs."""
+        if self._is_edited is None or not self._is_edited():
             return False
+        old = self.mdp
         self._read()
-        return True
+        return not (old and self.mdp and old.is_explored and _are_the_same(old, self.mdp))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_is_edited": self._is_edited and _always}
 
     def _read(self) -> None:
         self.mdp: MDP | None = None
-        self.to_plan_with: MDP | None = None
-        self.has_illegal_actions = False
         self.reason: str | None = None
-        self._stamp: Stamp | None = None
+        self.notes: tuple[str, ...] = ()
+        self.has_illegal_actions = self.must_be_stepped = self.ran_out = self.is_a_fault = False
+        self._is_edited: Callable[[], bool] | None = None
         try:
-            mdp = MDP.from_env(self._env)
+            reading = read_model(self._env, self._budget)
         except NoModelError as error:
-            self.reason = str(error)
+            self.reason, self.ran_out, self.is_a_fault = str(error), error.ran_out, error.is_a_fault
             return
-        if mdp.observations is None:
-            self.reason = f"What {env_name(self._env)} shows depends on more than its state."
+        mdp = MDP.from_reading(reading)
+        if mdp.observations is None or not mdp.start_known:
+            what = "where it starts" if mdp.observations else "what it shows in each state"
+            self.reason = f"{env_name(self._env)} has no exact model: it does not say {what}."
             return
-        self.to_plan_with, self._stamp = mdp, Stamp(self._env)
+        self.mdp, self.notes, self.must_be_stepped = mdp, reading.notes, reading.keeps_a_log
         self.has_illegal_actions = mdp.has_illegal_actions
-        if mdp.start_known:
-            self.mdp = mdp
-        else:
-            self.reason = f"{env_name(self._env)} does not say where its episodes start."
+        if not self.must_be_stepped:  # stepping for real is right whatever is edited
+            self._is_edited = watch_for_edits(self._env, mdp.is_explored)
+
+
+def _always() -> bool:
+    return True
+
+
+def _are_the_same(one: MDP, other: MDP) -> bool:
+    assert one.observations and other.observations
+    arrays = zip((*one.outcomes, one.start), (*other.outcomes, other.start), strict=True)
+    return (
+        one.time_limit == other.time_limit
+        and all(np.array_equal(*pair) for pair in arrays)
+        and one.observations.look_like(other.observations)
+    )

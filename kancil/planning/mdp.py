@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kancil.checks import whole_number
-from kancil.inspection.layers import env_name
-from kancil.inspection.model import NoModelError, read_model
+from kancil.inspection.manners import as_env
+from kancil.inspection.model import Reading, read_model
 from kancil.inspection.observations import Observations
 from kancil.inspection.outcomes import ModelArrays, Outcomes
-from kancil.inspection.probe import find_mismatch
 from kancil.planning.array_model import read_arrays
 from kancil.planning.outcomes import Starts
 
@@ -35,9 +34,13 @@ class MDP:
         time_limit: the steps after which an episode is truncated, or None.
         observations: what an agent sees in each state, for a model from an environment. None
             if that depends on more than the state.
+        is_explored: it was found by running the environment's code.
+        lost: the most probability that exploring left out of one row, as too small to list.
     """
 
     observations: Observations | None = None
+    is_explored = False
+    lost = 0.0
 
     def __init__(
         self,
@@ -63,18 +66,20 @@ class MDP:
 
     @staticmethod
     def from_env(env: gym.Env) -> "MDP":
-        """The model of one of Kancil's environments, or of any whose table `P` is faithful.
+        """The environment's own model, or else the one that exploring its code finds.
 
         Raises:
-            NoModelError: there is no table, or the environment does not behave as it says.
+            NoModelError: it has no finite model, or one could not be found for certain.
         """
-        reading = read_model(env)
+        return MDP.from_reading(read_model(as_env(env)))
+
+    @staticmethod
+    def from_reading(reading: Reading) -> "MDP":
         source = reading.model
         mdp = _wrapped(source) if isinstance(source, ModelArrays) else copy.copy(source)
         assert isinstance(mdp, MDP)
         mdp.time_limit, mdp.observations = reading.time_limit, reading.observations
-        if not reading.is_proven and (mismatch := find_mismatch(env.unwrapped, mdp)):
-            raise NoModelError(f"The table of {env_name(env)} does not describe it: {mismatch}.")
+        mdp.is_explored = reading.is_explored
         return mdp
 
     @staticmethod
@@ -102,13 +107,20 @@ class MDP:
         """S×A: every legal action is equally likely."""
         return self.allowed / self.allowed.sum(axis=1, keepdims=True)
 
+    @cached_property
+    def sights(self) -> np.ndarray:
+        """For each state, a number that it shares with those that look alike, masks included."""
+        if self.observations is None or self.observations.kinds is None:
+            return np.arange(self.n_states)
+        looks = np.column_stack([self.observations.kinds, np.packbits(self.legal, axis=1)])
+        return np.unique(looks, axis=0, return_inverse=True)[1].ravel()
+
     @property
     def hides_state(self) -> bool:
-        """Whether two states in which an agent may act look alike, legal actions included."""
+        """Whether two states in which an agent may have to act look alike."""
         if self.observations is None or self.observations.kinds is None:
             return False
-        sights = np.column_stack([self.observations.kinds, self.legal])[self.reachable]
-        return len(np.unique(sights, axis=0)) < len(sights)
+        return len(np.unique(self.sights[self.reachable])) < int(self.reachable.sum())
 
     @cached_property
     def starts(self) -> Starts:
@@ -185,4 +197,6 @@ class MDP:
 
 
 def _wrapped(arrays: ModelArrays) -> MDP:
-    return MDP(arrays.outcomes, arrays.n_actions, legal=arrays.legal, start=arrays.start)
+    mdp = MDP(arrays.outcomes, arrays.n_actions, legal=arrays.legal, start=arrays.start)
+    mdp.lost = arrays.lost
+    return mdp

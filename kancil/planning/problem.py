@@ -84,6 +84,7 @@ class Problem:
         bound = bounds.residual_bound(self.merged, values, backups, choice)
         if bound > self.tolerance and not quickly:
             bound = min(bound, bounds.tight_bound(self.merged, values, choice, self.tolerance))
+        bound += self._lost_value(values, choice) if self.mdp.lost else 0.0
         values = values[self.leaders]
         q = self._as_q(backups) if self.merged is self.table else self.q(values)
         return Solution(*self.shown(values, q), self._as_policy(choice), bound, iterations)
@@ -104,6 +105,13 @@ class Problem:
     @cached_property
     def _direct_choice(self) -> np.ndarray:
         return bounds.greedy_choice(self.merged, np.zeros(len(self.pairs)), self.table.ends)
+
+    def _lost_value(self, values: np.ndarray, choice: np.ndarray) -> float:
+        """What the outcomes that the model leaves out could be worth, were they like the rest."""
+        chain = self.merged.chain(choice)
+        steps = solve_chain(chain.paying(np.ones(chain.n_states))).max()
+        size = np.abs(self.mdp.outcomes.rewards).max() + np.abs(values).max()
+        return float(2 * self.mdp.lost * steps * size)
 
     def _greedy_choice(self, values: np.ndarray) -> np.ndarray:
         return bounds.greedy_choice(self.merged, self.merged.backup(values), self.table.ends)

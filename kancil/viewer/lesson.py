@@ -1,5 +1,6 @@
 """The agents, their environment and every change to them. It knows nothing of windows."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,11 +16,13 @@ from kancil.envs import Maze, MazeEnv, MazeError, write_maze
 from kancil.envs.lookup import make_copyable
 from kancil.envs.maze.cells import FLOOR, START
 from kancil.evaluation import Scorer
+from kancil.evaluation.scoring import sorted_references
 from kancil.files import FilePath, free_name
 from kancil.inspection.copies import copy_env, is_shared
 from kancil.inspection.layers import env_name
+from kancil.inspection.manners import as_env
 from kancil.viewer.player import Player
-from kancil.viewer.pupils import Pupil, enrol
+from kancil.viewer.pupils import Pupil, enrol, env_for_a_pupil
 from kancil.viewer.snapshot import Curve, Snapshot, is_painted
 
 LADDERS = {
@@ -50,8 +53,11 @@ class Lesson:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self.title = env_name(env) if isinstance(env, gym.Env) else Path(env).name
-        env = copy_env(env) if isinstance(env, gym.Env) else make_copyable(env, {})
+        if isinstance(env, str | os.PathLike):
+            self.title, env = Path(env).name, make_copyable(env, {})
+        else:
+            env = copy_env(as_env(env))
+            self.title = env_name(env)
         if "rgb_array" in env.metadata.get("render_modes", ()):
             env.unwrapped.render_mode = "rgb_array"
         self._entries, self._settings = agent_list(agents), {"seed": seed, **(settings or {})}
@@ -66,15 +72,18 @@ class Lesson:
         self.scorer = Scorer(
             env, (trained[0].gamma if trained else None) if gamma is None else gamma
         )
-        self.message, self.mode = "", REPLAY if trained else LEARN
+        self.message, self.mode = (
+            "" if self.scorer.judge else self.scorer.reason or "",
+            REPLAY if trained else LEARN,
+        )
         self.player: Player | None = None
         self.restart()
 
     @property
     def maze(self) -> Maze | None:
         """The maze, if that is what the agents see and so it can be edited and played."""
-        inner = self.scorer.env.unwrapped
-        return inner.maze if isinstance(inner, MazeEnv) and self.scorer.model else None
+        inner, mdp = self.scorer.env.unwrapped, self.scorer.model
+        return inner.maze if isinstance(inner, MazeEnv) and mdp and not mdp.is_explored else None
 
     @property
     def finished(self) -> bool:
@@ -164,13 +173,11 @@ class Lesson:
         x_label = " or ".join(sorted({pupil.unit for pupil in self.pupils})).capitalize()
         returns = {pupil.agent.label: pupil.online_returns() for pupil in self.pupils}
         scorer = self.scorer
-        online = Curve(
-            "Return while learning", "Steps", returns, scorer.best_return, scorer.references
-        )
+        for_returns, references = sorted_references(scorer.references, scorer.gamma)
+        online = Curve("Return while learning", "Steps", returns, scorer.best_return, for_returns)
         greedy = None
         if scorer.model or scorer.judge:
             values: Any = {p.agent.label: tuple(np.array(p.history).T) for p in self.pupils}
-            references = scorer.references if scorer.gamma == 1 else {}  # they are not discounted
             greedy = Curve(
                 "Value of the greedy policy", x_label, values, scorer.optimum, references
             )
@@ -186,7 +193,7 @@ class Lesson:
         )
 
     def _enrol(self, entry: Any) -> Pupil:
-        env, gamma = copy_env(self.scorer.env), self.scorer.gamma
+        env, gamma = env_for_a_pupil(self.scorer), self.scorer.gamma
         if isinstance(entry, Agent):
             return Pupil(entry.moved_to(env, gamma=gamma), self.scorer)
         return enrol(build(entry, env, self._settings | {"gamma": gamma}), self.scorer)

@@ -15,9 +15,8 @@ from kancil.agents.known_states import KnownStates
 from kancil.agents.planners import Planner
 from kancil.agents.registry import build
 from kancil.evaluation import Score, Scorer
-from kancil.evaluation.policies import batch_policy, tabulate
+from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
 from kancil.inspection.contract import Action, OffersPicture
-from kancil.inspection.copies import copy_env
 from kancil.inspection.masks import by_action
 from kancil.inspection.offers import show_state, shown_state
 from kancil.inspection.playing import Sight
@@ -74,7 +73,7 @@ class Pupil:
 
     def moved_to(self, scorer: Scorer) -> "Pupil":
         """The same pupil after the maze or gamma has changed."""
-        agent = self.agent.moved_to(copy_env(scorer.env), gamma=scorer.gamma)
+        agent = self.agent.moved_to(env_for_a_pupil(scorer), gamma=scorer.gamma)
         agent.restart_schedules()
         pupil = Pupil(agent, scorer)
         pupil.history = list(self.history)
@@ -109,7 +108,9 @@ class Pupil:
         else:
             caption = captions.describe_update(explanation, agent.env)
             heading = explanation.update.action
-            if explanation.position is not None:  # the compiled loop never moves the environment
+            mdp = self.scorer.model
+            if explanation.position is not None and mdp and not mdp.is_explored:
+                # The compiled loop never moves the environment.
                 show_state(agent.env, explanation.position, heading)
                 frame = self._frame(agent.env, agent.env.unwrapped.render)
                 return caption, explanation.position, heading, frame
@@ -125,7 +126,10 @@ class Pupil:
         return self._asked.action(*sight)
 
     def _greedy_policy(self, mdp: MDP) -> np.ndarray | None:
-        return tabulate(self.agent, self.scorer.actions, mdp)
+        try:
+            return tabulate(self.agent, self.scorer.actions, mdp)
+        except MustBePlayedError:
+            return None
 
     def _estimates(self) -> Estimates | None:
         return self.agent.estimates(self.scorer.model)
@@ -136,8 +140,8 @@ class Pupil:
     def _overlays(self) -> Overlays:
         mdp = self.scorer.model
         q, values, visits = self._estimates() or (None, None, None)
-        if mdp is None or self.score is None or self.policy is None:
-            # Without a model, the agent's states need not be a maze's cells.
+        if mdp is None or mdp.is_explored or self.score is None or self.policy is None:
+            # Without the environment's own model, the agent's states need not be a maze's cells.
             return Overlays(values=None if is_painted(self.walker.env.unwrapped) else values)
         wrong = np.zeros(mdp.n_states, dtype=bool)
         if self.score.wrong_states is not None:
@@ -179,7 +183,7 @@ class PlanningPupil(Pupil):
 
     def moved_to(self, scorer: Scorer) -> Pupil:
         settings = self.agent.settings | {"gamma": scorer.gamma}
-        return enrol(build(type(self.agent), scorer.env, settings), scorer)
+        return enrol(build(type(self.agent), env_for_a_pupil(scorer), settings), scorer)
 
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         walker = self.walker
@@ -205,6 +209,14 @@ class PlanningPupil(Pupil):
 
     def _arrows(self, q: np.ndarray) -> np.ndarray:
         return self._best
+
+
+def env_for_a_pupil(scorer: Scorer) -> gym.Env:
+    """An explored environment can be drawn only as it stands, so it is then stepped for real."""
+    is_drawn = scorer.env.render_mode == "rgb_array"
+    return scorer.new_env(
+        must_be_stepped=is_drawn and bool(scorer.model and scorer.model.is_explored)
+    )
 
 
 def enrol(agent: Agent, scorer: Scorer) -> Pupil:

@@ -10,6 +10,7 @@ from kancil.agents.engine.choices import greedy_probabilities, masked
 from kancil.agents.saving import State
 from kancil.agents.stepping import SteppingAgent, Transition
 from kancil.inspection.contract import Batch, Observation, OffersPastDecisions
+from kancil.inspection.exploring.explore import Budget
 
 AWARD = 1
 # Pacing while learning looks at this many of the pool, and again after this many steps.
@@ -33,6 +34,7 @@ class BanditAgent(SteppingAgent[Case], abstract=True):
     history: Any = None
 
     file_settings = ("history",)
+    _budget = Budget(0)  # it has no use for a model that would have to be explored
     fixed_settings = (*SteppingAgent.fixed_settings, "history")
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ from kancil.agents.saving import State
 from kancil.agents.stepping import SteppingAgent, Transition
 from kancil.checks import number, one_of, whole_number
 from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.exploring.explore import Budget
 from kancil.inspection.spaces import bounds, count_columns, finite_rows, leaves
 
 ROWS_AT_ONCE = 256
@@ -59,6 +60,7 @@ class DeepAgent(SteppingAgent[np.ndarray], abstract=True):
     # The arguments of the algorithm that `options` may set, with our defaults.
     default_options: ClassVar[dict[str, Any]]
     takes_actions_as_one: ClassVar[bool] = False
+    _budget = Budget(0)  # it has no use for a model that would have to be explored
     fixed_settings = (*SteppingAgent.fixed_settings, "layers")
 
     def __post_init__(self) -> None:

@@ -11,6 +11,9 @@ from kancil.inspection.outcomes import Outcomes
 from kancil.planning.mdp import MDP
 from kancil.planning.outcomes import Starts, sample_outcome, sample_start
 
+# An environment may truncate on reaching some states. Its model has no actions there.
+TERMINATED, CUT_OFF = 1, 2
+
 
 class ModelWorld(NamedTuple):
     outcomes: Outcomes
@@ -26,8 +29,13 @@ def model_world(mdp: MDP, codes: np.ndarray, masks: np.ndarray, seed: int) -> Mo
     """A world whose random stream is that of the real environment after `reset(seed=seed)`."""
     limit, rng = mdp.time_limit or 0, np.random.default_rng(seed)
     # Numba checks whether a signed index counts from the end, which slows every step.
-    offsets, next_states, *rest = mdp.outcomes
-    outcomes = Outcomes(offsets.astype(np.uint32), next_states.view(np.uint32), *rest)
+    offsets, next_states, probabilities, rewards, terminated = mdp.outcomes
+    offsets, endings = offsets.astype(np.uint32), terminated.view(np.uint8)
+    if mdp.is_explored:
+        endings = np.where(terminated, TERMINATED, CUT_OFF * mdp.terminal[next_states]).astype(
+            np.uint8
+        )
+    outcomes = Outcomes(offsets, next_states.view(np.uint32), probabilities, rewards, endings)
     return ModelWorld(outcomes, mdp.starts, mdp.n_actions, limit, codes, masks, rng)
 
 
@@ -40,9 +48,10 @@ def take_action(
 ) -> tuple[int, float, bool, bool]:
     outcomes = world.outcomes
     index = sample_outcome(outcomes, position * world.n_actions + action, world.rng)
-    truncated = length == world.time_limit
+    ending = outcomes.terminated[index]
+    truncated = length == world.time_limit or ending == CUT_OFF
     next_position: Any = np.int64(outcomes.next_states[index])
-    return next_position, outcomes.rewards[index], outcomes.terminated[index], truncated
+    return next_position, outcomes.rewards[index], ending == TERMINATED, truncated
 
 
 def observe(world: ModelWorld, position: int) -> tuple[int, np.ndarray]:

@@ -82,10 +82,10 @@ class Runner:
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_loop": None}
 
-    def use_model(self, mdp: MDP | None) -> None:
+    def use_model(self, mdp: MDP | None, must_be_stepped: bool = False) -> None:
         """The one place that decides whether learning is compiled. A new episode begins."""
         self._model = None if mdp is None else (mdp, self._values.adopt(mdp))
-        if self._model is None or is_watched(self._env):
+        if self._model is None or must_be_stepped or is_watched(self._env):
             self._model = None
             self._values.expect_real_steps()
         self._loop = None

@@ -113,7 +113,7 @@ class Catalogue(Partition):
         space = observations.space
         if mdp.n_states * count_columns(space) > MOST_NUMBERS_LISTED:
             raise ValueError("There are too many pictures to list. Use observation='index'.")
-        keys = [key_of(space, observations[state]) for state in range(mdp.n_states)]
+        keys = [observations.key(state) for state in range(mdp.n_states)]
         catalogue = Catalogue(space, keys if row_for_each_state else list(dict.fromkeys(keys)))
         # In an edited maze every picture is new, but each cell keeps its row.
         catalogue._goes_by_state = observations.are_kancils

@@ -134,6 +134,7 @@ class Clone(FittedAgent):
         if hasattr(self.teacher, "predict"):
             return self.teacher
         env = copy_env(self.env)
+        self._model.lend_to(env)
         mdp = self._model.mdp
         name = self.teacher or (
             "policy-iteration" if mdp and not mdp.hides_state else "sarsa-lambda"

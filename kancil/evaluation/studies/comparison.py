@@ -33,7 +33,8 @@ class Comparison:
         failures: the runs that raised an error.
         settings: everything needed to repeat the comparison.
         best_returns: for each environment, the best expected return of an episode, if known.
-        references: for each environment with no known optimum, returns to compare with.
+        references: for each environment with no known optimum, figures to compare with.
+        reasons: for each environment, why its scores are sampled or have no optimum.
     """
 
     results: pd.DataFrame
@@ -44,6 +45,7 @@ class Comparison:
     settings: dict[str, Any]
     best_returns: dict[str, float | None]
     references: dict[str, dict[str, float]]
+    reasons: dict[str, str | None]
 
     def figure(self) -> Any:
         """The learning curves, as a matplotlib Figure."""
@@ -109,6 +111,7 @@ def compare(
             settings=study.record,
             best_returns={task.label: task.scorer.best_return for task in plan.tasks},
             references={task.label: task.scorer.references for task in plan.tasks},
+            reasons={task.label: task.reason for task in plan.tasks},
         )
         study.publish(tables, "curves.png", comparison.figure)
     return comparison

@@ -1,5 +1,6 @@
 """What a study will run: environments × entrants, each an agent with its settings."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from kancil.evaluation.scoring import Scorer
 from kancil.evaluation.studies.records import as_record, describe_class, describe_env, versions
 from kancil.inspection.copies import copy_env
 from kancil.inspection.layers import env_name
+from kancil.inspection.manners import as_env
+from kancil.planning.current import FOR_A_STUDY
 
 FORMAT_VERSION = 1
 MOST_ROWS = 20_000_000
@@ -25,6 +28,10 @@ class Task(NamedTuple):
     label: str
     scorer: Scorer
     varied: dict[str, Any]  # the arguments that a sweep gave it
+
+    @property
+    def reason(self) -> str | None:
+        return None if self.scorer.judge else self.scorer.reason
 
 
 class Entrant(NamedTuple):
@@ -89,7 +96,7 @@ def make_tasks(
     """`envs` is one environment or name, a list of them, or a dictionary from labels to them."""
     if not isinstance(envs, Mapping):
         envs = envs if isinstance(envs, list | tuple) else [envs]
-        labelled = [(env_name(e) if isinstance(e, gym.Env) else _short(e, envs), e) for e in envs]
+        labelled = [(_short(e, envs) if _is_name(e) else env_name(as_env(e)), e) for e in envs]
     else:
         labelled = list(envs.items())
     if not labelled:
@@ -98,10 +105,11 @@ def make_tasks(
     for label, env in labelled:
         for varied in variations:
             arguments = {**(env_args or {}), **varied}
-            if isinstance(env, gym.Env) and arguments:
+            if not _is_name(env) and arguments:
                 raise ValueError(f"To set {next(iter(arguments))}, give the environment by name.")
-            made = copy_env(env) if isinstance(env, gym.Env) else make_copyable(env, arguments)
-            tasks.append(Task(_labelled(label, varied), Scorer(made, gamma), varied))
+            made = make_copyable(env, arguments) if _is_name(env) else copy_env(as_env(env))
+            tasks.append(Task(_labelled(label, varied), Scorer(made, gamma, FOR_A_STUDY), varied))
+            tasks[-1].scorer.current.lend_to(made)
     return tasks
 
 
@@ -162,9 +170,13 @@ def _labelled(name: str, varied: dict[str, Any]) -> str:
     return " ".join([name, *(f"{key}={show(value)}" for key, value in varied.items())])
 
 
+def _is_name(env: object) -> bool:
+    return isinstance(env, str | os.PathLike)
+
+
 def _short(name: Any, others: Sequence[Any]) -> str:
     """A maze file goes by its name, unless another has the same."""
-    names = [Path(other).name for other in others if not isinstance(other, gym.Env)]
+    names = [Path(other).name for other in others if _is_name(other)]
     is_file = str(name) not in gym.registry and names.count(Path(name).name) == 1
     return Path(name).name if is_file else str(name)
 

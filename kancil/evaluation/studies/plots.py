@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from kancil.evaluation.intervals import mean_interval
+from kancil.evaluation.scoring import sorted_references
 from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.statistics import normalised
 from kancil.evaluation.studies.tables import final_rows, is_exact
@@ -45,8 +46,10 @@ def draw_curves(
             title=f"Greedy policy ({'exact' if is_exact(results) else 'sampled'})",
             ylabel=f"Value of the start, gamma {gamma:g}",
         )
-        for axes in (online, greedy) if gamma == 1 else (online,):  # references are not discounted
-            for (name, level), style in zip(references[label].items(), cycle((":", "-."))):
+        for axes, levels in zip(
+            (online, greedy), sorted_references(references[label], gamma), strict=True
+        ):
+            for (name, level), style in zip(levels.items(), cycle((":", "-."))):
                 axes.axhline(level, color="black", linestyle=style, linewidth=1, label=name)
         legend |= _entries(online) | _entries(greedy)
         seeds = len(settings["seeds"])

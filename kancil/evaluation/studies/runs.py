@@ -14,7 +14,6 @@ import numpy as np
 from kancil.agents import Agent
 from kancil.agents.registry import build
 from kancil.evaluation.scoring import Scorer
-from kancil.inspection.copies import copy_env
 
 COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
 # Without a model each checkpoint costs real episodes, so only the last gets many.
@@ -101,7 +100,10 @@ def _unpacked(value: Any, folder: Path) -> Any:
 def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
     scorer = kit.scorer
     # An environment with a model remembers nothing past a reset, so runs can share it.
-    env = scorer.env if scorer.model else copy_env(scorer.env)
+    if scorer.model and not scorer.current.must_be_stepped:
+        scorer.current.lend_to(env := scorer.env)
+    else:
+        env = scorer.new_env()
     agent = build(cls, env, {"gamma": scorer.gamma, "seed": seed} | settings)
     rows = []
     for step in kit.checkpoints:

@@ -42,6 +42,7 @@ class Sweep:
         failures: the runs that raised an error.
         settings: everything needed to repeat the sweep.
         scales: with several environments, the values that count as 0 and 1 in each.
+        reasons: for each environment, why its scores are sampled or have no optimum.
     """
 
     winners: pd.DataFrame
@@ -50,6 +51,7 @@ class Sweep:
     failures: pd.DataFrame
     settings: dict[str, Any]
     scales: dict[str, tuple[float, float]]
+    reasons: dict[str, str | None]
 
     def figure(self) -> Any:
         """The sensitivity to each setting, as a matplotlib Figure."""
@@ -113,7 +115,13 @@ def sweep(
             "summary": statistics.summarise(final_rows(tuning)),
             "results": results,
         }
-        found = Sweep(**tables, failures=failures(results), settings=record, scales=scales)
+        found = Sweep(
+            **tables,
+            failures=failures(results),
+            settings=record,
+            scales=scales,
+            reasons={task.label: task.reason for task in plan.tasks},
+        )
         study.publish(tables, "sensitivity.png", found.figure)
     return found
 

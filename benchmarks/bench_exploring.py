@@ -1,0 +1,100 @@
+"""What finding a model from an environment's own code costs.
+
+"Its own calls" is the time that the same numbers of `step` and `reset` calls take in plain random
+play. Each measurement has a process of its own, so that nothing is remembered. MiniGrid needs the
+`bench` extra.
+"""
+
+from timing import print_table  # isort: skip
+
+from importlib.util import find_spec
+
+from release import ROOT, released, run_in
+
+SETUP = f"""
+import json, resource, sys, time
+sys.path.append({str(ROOT / "tests")!r})
+import gymnasium as gym, numpy as np, kancil, habits
+from kancil.agents import QLearning
+from kancil.planning import MDP, NoModelError
+clock = time.perf_counter
+"""
+AGAINST_ITS_CALLS = """
+MDP.from_env(habits.Path())
+from kancil.inspection.exploring import explore
+env, calls = {env}, [0, 0]
+counted = [type(env.unwrapped).step.__code__, type(env.unwrapped).reset.__code__]
+def count(frame, event, _):
+    if event == "call" and frame.f_code in counted:
+        calls[counted.index(frame.f_code)] += 1
+sys.setprofile(count); MDP.from_env(env); sys.setprofile(None)
+exploring = own = np.inf
+for _ in range(5):
+    explore._remembered.clear()
+    began = clock(); MDP.from_env(env); exploring = min(exploring, clock() - began)
+    env.reset(seed=0)
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=calls[0]).tolist()
+    began = clock()
+    for action in actions: env.step(action)
+    for _ in range(calls[1]): env.reset()
+    own = min(own, clock() - began)
+print(json.dumps([*calls, exploring, own]))
+"""
+GIVING_UP = """
+env = {env}
+began = clock()
+try: MDP.from_env(env)
+except NoModelError: pass
+print([clock() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
+"""
+FIRST_STEPS = """
+import minigrid
+env = gym.make("MiniGrid-DoorKey-8x8-v0")
+began = clock(); QLearning(env, seed=0).learn(1); print(clock() - began)
+"""
+STUDY = """
+kancil.compare("4x4", ["q-learning"], seeds=1, steps=10, workers=1)
+began = clock()
+kancil.compare(habits.Shop(), ["q-learning"], seeds=30, steps=100_000)
+print(clock() - began)
+"""
+EXPLORED = {
+    "Taxi under a reward wrapper": "gym.wrappers.TransformReward(gym.make('Taxi-v4'), float)",
+    "Taxi, rainy and fickle": "gym.make('Taxi-v4', is_rainy=True, fickle_passenger=True)",
+    "A robot that fetches a parcel": "habits.Fetch()",
+}
+GIVEN_UP = {
+    "CartPole": "gym.make('CartPole-v1')",
+    "Pendulum": "gym.make('Pendulum-v1')",
+    "Atari-sized pictures": "habits.Television()",
+    "An endless counter": "habits.Endless()",
+}
+
+
+def measure(code, folder=ROOT):
+    return run_in(folder, SETUP + code)
+
+
+if __name__ == "__main__":
+    rows = []
+    for name, env in EXPLORED.items():
+        steps, resets, exploring, own = measure(AGAINST_ITS_CALLS.format(env=env))
+        rows.append(
+            (name, f"{steps:,}", f"{resets:,}", f"{exploring:.2f}", f"{exploring / own:.1f}×")
+        )
+    header = ["Environment", "Steps", "Resets", "Seconds", "Against its own calls"]
+    print_table("Exploring", header, rows)
+    costs = {name: measure(GIVING_UP.format(env=env)) for name, env in GIVEN_UP.items()}
+    rows = [(name, f"{seconds:.3f}", f"{peak:.0f}") for name, (seconds, peak) in costs.items()]
+    if find_spec("minigrid"):
+        rows.append(
+            ("MiniGrid-DoorKey-8x8, until `learn` has begun", f"{measure(FIRST_STEPS):.3f}", "")
+        )
+    print_table("Giving up", ["Environment", "Seconds", "Peak MB"], rows)
+    with released() as release:
+        then, now = measure(STUDY, release), measure(STUDY)
+    print_table(
+        "30 seeds × 100,000 steps in a shop with Poisson demand, on two cores",
+        ["Seconds, exploring included", "The release", "Ratio"],
+        [(f"{now:.1f}", f"{then:.0f}", f"{then / now:.0f}×")],
+    )

@@ -1,0 +1,34 @@
+"""The ways in which a run of an environment's code is cut short."""
+
+
+class Stop(BaseException):
+    """Not an Exception, so that the environment's own `except Exception` lets it through."""
+
+
+class GiveUp(Stop):
+    """There will be no model. The message finishes the sentence "It has no model: ..."."""
+
+
+class OutOfBudget(GiveUp):
+    """There may be a model, but not within this many calls."""
+
+
+class StartOver(Stop):
+    """More has been learned of what the state is, so the states found so far do not count."""
+
+
+class Stopper:
+    """Remembers a stop, in case a bare `except:` or a C library swallows it."""
+
+    def __init__(self) -> None:
+        self.pending: Stop | None = None
+
+    def stop(self, reason: Stop) -> Stop:
+        """Use it as `raise stopper.stop(...)`. The first reason is the one that counts."""
+        self.pending = self.pending or reason
+        return self.pending
+
+    def raise_pending(self) -> None:
+        if self.pending is not None:
+            reason, self.pending = self.pending, None
+            raise reason
