@@ -26,6 +26,8 @@ def test_examples_run_and_links_lead_somewhere(page, kancil_command):
     names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(text):
         if language == "python":
+            if file := re.match(r"# (\w+\.py)\n", code):
+                Path(file[1]).write_text(code, encoding="utf-8")
             exec(compile(code, page.name, "exec"), names)
             continue
         for line in code.replace("\\\n", "").splitlines():

@@ -73,7 +73,7 @@ def _users_spec(name: str) -> EnvSpec | None:
     is_file = place.lower().endswith(".py")
     if not (is_file or (member and all(part.isidentifier() for part in place.split(".")))):
         return None
-    if not is_file and os.path.exists(name):  # noqa: PTH110 (a maze file on another drive)
+    if not is_file and member.startswith(("/", "\\")):  # a maze file on a drive of Windows
         return None
     with Randomness(0):
         module = load_module(place)
@@ -122,7 +122,7 @@ def _unknown_environment(name: str) -> ValueError:
         return unknown("environment", name, choices)
     return ValueError(
         f"Unknown environment {name!r}. Give a Gymnasium id such as FrozenLake-v1, a maze file "
-        f"that exists, or a built-in maze: {', '.join(BUILT_IN_MAZES)}."
+        f"that exists, a Python file, or a built-in maze: {', '.join(BUILT_IN_MAZES)}."
     )
 
 

@@ -1,5 +1,7 @@
 """The base of every environment that is played from an exact model."""
 
+import copy
+import inspect
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +16,7 @@ class TabularEnv(gym.Env):
     """Samples the very table, `mdp`, that planners read.
 
     A subclass builds the table and may override `observe` and `render`. One that overrides `step`
-    or `reset` is no longer described by its table, so it is stepped for real and sampled.
+    or `reset` is no longer described by its table, so its code is explored like anyone's.
     It may also name the `state_parts` packed into a state number (with their sizes, slowest first)
     and give `action_names`, for policies that print as rules.
     """
@@ -24,7 +26,7 @@ class TabularEnv(gym.Env):
     def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
         if render_mode is not None:
             one_of("render mode", render_mode, self.metadata["render_modes"])
-        self.mdp = mdp
+        self.mdp = _with_the_users_limit(self, mdp)
         self.render_mode = render_mode
         self.observation_space: gym.Space = gym.spaces.Discrete(mdp.n_states)
         self.action_space: gym.Space = gym.spaces.Discrete(mdp.n_actions)
@@ -68,3 +70,22 @@ class TabularEnv(gym.Env):
 
     def _info(self) -> dict[str, Any]:
         return {"action_mask": self.mdp.legal[self.state].astype(np.int8)} if self._has_mask else {}
+
+
+def _with_the_users_limit(env: TabularEnv, mdp: MDP) -> MDP:
+    """`gym.make(..., max_episode_steps=n)` must be able to lengthen episodes, too.
+
+    Gymnasium tells an environment nothing of that argument, so it is read from the call itself.
+    """
+    frame = inspect.currentframe()
+    while frame and any(frame.f_locals.get(name) is env for name in ("env", "self")):
+        frame = frame.f_back
+    if not frame or frame.f_code is not gym.make.__code__:
+        return mdp
+    spec = frame.f_locals["env_spec"]
+    limit = frame.f_locals["max_episode_steps"] or spec.max_episode_steps
+    is_longer = isinstance(limit, int) and mdp.time_limit and limit > mdp.time_limit
+    if is_longer and "time_limit" not in frame.f_locals["kwargs"] | spec.kwargs:
+        mdp = copy.copy(mdp)
+        mdp.time_limit = limit
+    return mdp

@@ -1,4 +1,4 @@
-"""Scoring by playing episodes, for environments that have no faithful model."""
+"""Scoring by playing episodes, for environments that have no exact model."""
 
 from typing import NamedTuple
 

@@ -81,7 +81,7 @@ def score(
     max_steps: int | None = None,
     seed: int = 0,
 ) -> Score:
-    """Score anything with `predict`, or a policy array: exactly if `env` has a faithful model.
+    """Score anything with `predict`, or a policy array: exactly if `env` has an exact model.
 
     An environment with a `Judge` of its own is scored by that, exactly where it can be.
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.

@@ -70,9 +70,9 @@ def read_model(env: gym.Env, budget: Budget = WHOLE_BUDGET) -> Reading:
         raise error
     arrays, notes = explored.arrays, tuple[str, ...]()
     if is_unchanged and table and explored.observations and explored.observations.are_numbered:
-        if not (difference := _difference(arrays, table)):
+        if not _difference(arrays, table, 1e-12):
             arrays = table._replace(start=arrays.start)  # it also has the states that none reach
-        else:
+        elif difference := _difference(arrays, table, 1e-6):  # more than float32's rounding
             notes = (f"`P` and `step` disagree on {difference}. Kancil follows `step`.",)
     limit = explored.time_limit
     return Reading(arrays, explored.observations, limit, True, explored.keeps_a_log, notes)
@@ -130,7 +130,7 @@ def _read_table(env: gym.Env) -> ModelArrays | None:
     return ModelArrays(outcomes, int(actions.n), start=start)
 
 
-def _difference(explored: ModelArrays, table: ModelArrays) -> str | None:
+def _difference(explored: ModelArrays, table: ModelArrays, share: float) -> str | None:
     """The first row in which the table is not what the code does."""
 
     def row_of(outcomes: Outcomes, row: int) -> Counter:
@@ -145,6 +145,6 @@ def _difference(explored: ModelArrays, table: ModelArrays) -> str | None:
     lengths = np.diff(explored.outcomes.offsets).reshape(-1, explored.n_actions)
     for row in np.flatnonzero(np.repeat(lengths.any(axis=1), explored.n_actions)).tolist():
         real, claimed = row_of(explored.outcomes, row), row_of(table.outcomes, row)
-        if any(abs(real[key] - claimed[key]) > 1e-12 * real[key] for key in real | claimed):
+        if any(abs(real[key] - claimed[key]) > share * real[key] for key in real | claimed):
             return "action {1} in state {0}".format(*divmod(row, explored.n_actions))
     return None

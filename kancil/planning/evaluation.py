@@ -10,7 +10,7 @@ from kancil.planning import graph
 from kancil.planning.errors import UnboundedError
 from kancil.planning.linear import solve_chain
 from kancil.planning.mdp import MDP, PROBABILITY_TOLERANCE
-from kancil.planning.table import Table, action_table, policy_chain, taken_pairs
+from kancil.planning.table import Table, policy_chain, taken_pairs
 
 # Rewards round a cycle count as cancelling when their sum is this small a share of their size.
 CANCELLED = 1e-12
@@ -23,14 +23,13 @@ def evaluate_policy(
 
     At gamma 1, a policy that never ends may be worth -inf, +inf, or nan where its rewards have no
     total. That raises UnboundedError, unless `allow_infinite` or the value is -inf in a state that
-    no episode can reach.
+    the policy never visits.
     """
     gamma = number("gamma", gamma, 0, 1)
     values = chain_values(policy_chain(mdp, checked_policy(mdp, policy), gamma))
     if allow_infinite or np.isfinite(values).all():
         return values
-    reachable = graph.reached(action_table(mdp, gamma), mdp.start > 0)
-    unbounded = np.flatnonzero(~np.isfinite(values) & (reachable | (values != -np.inf)))
+    unbounded = np.flatnonzero(~np.isfinite(values) & ((mdp.start > 0) | (values != -np.inf)))
     if len(unbounded):
         raise UnboundedError(
             f"At gamma {gamma:g} the policy's rewards from state {unbounded[0]} have no finite "

@@ -84,14 +84,18 @@ class MDP:
 
     @staticmethod
     def from_arrays(
-        transitions: Sequence[Any] | np.ndarray, rewards: ArrayLike, start: ArrayLike | None = None
+        transitions: Sequence[Any] | np.ndarray,
+        rewards: ArrayLike,
+        start: ArrayLike | None = None,
+        axes: str | None = None,
     ) -> "MDP":
-        """A model from one S×S matrix for each action, dense or sparse, and S×A rewards.
+        """A model from one S×S matrix for each action, dense or sparse.
 
-        A reward of -inf marks an illegal action. A state that only returns to itself, for no
-        reward, is terminal.
+        `rewards` is S×A, one for each state, or shaped like `transitions`. A reward of -inf marks
+        an illegal action. A state that only returns to itself, for no reward, is terminal.
+        `axes` is "ASS" or "SAS": the order of one array, needed where its shape does not show it.
         """
-        return _wrapped(read_arrays(transitions, rewards, start))
+        return _wrapped(read_arrays(transitions, rewards, start, axes))
 
     @property
     def allowed(self) -> np.ndarray:

@@ -144,11 +144,11 @@ class Problem:
         if safe.all():
             return
         self.doomed = self.table.acting & (self.merged.best(safe * 1.0) == 0)[self.leaders]
-        reachable = self.doomed & graph.reached(self.table, self.mdp.start > 0)
-        if reachable.any():
+        doomed_starts = self.doomed & (self.mdp.start > 0)
+        if doomed_starts.any():
             raise UnboundedError(
-                f"At gamma 1 the value of state {np.argmax(reachable)} is unbounded: every policy "
-                "risks losing reward for ever from there. Use a gamma below 1."
+                f"At gamma 1 the value of state {np.argmax(doomed_starts)} is unbounded: every "
+                "policy risks losing reward for ever from there. Use a gamma below 1."
             )
         rows = np.flatnonzero(safe)
         self.pairs, self.resting = self.pairs[rows], self.resting[rows]

@@ -29,7 +29,7 @@ def solve(mdp: MDP, gamma: float, *, tolerance: float = 1e-6) -> Solution:
     """The optimal values, within `tolerance`, and a policy that earns them.
 
     Raises:
-        UnboundedError: gamma is 1 and some state has no finite value.
+        UnboundedError: gamma is 1 and the start has no finite value, or a cycle does not lose.
         NotConvergedError: float64 cannot reach the tolerance.
     """
     problem = Problem(mdp, gamma, tolerance)

@@ -16,6 +16,7 @@ from kancil.envs.tabular import TabularEnv
 from kancil.inspection.actions import Actions
 from kancil.inspection.masks import by_action, by_part, checked_mask
 from kancil.planning import MDP, NoModelError
+from kancil.planning.current import CurrentModel
 from tests import habits
 from tests.toys import Opaque, both_ways
 
@@ -45,7 +46,11 @@ def test_two_states_with_one_observation_share_a_row(right, best):
     fast, slow = (QLearning(each, gamma=1, seed=0).learn(500) for each in both_ways(env))
     assert fast.q.shape == (1, 2) and np.array_equal(fast.q, slow.q)
     score = kancil.score(fast, env)
-    assert (score.exact, score.value, score.optimum, score.gap) == (True, best, None, None)
+    assert (score.exact, score.value) == (True, best)
+    if best == 2:  # one action suits both states, so the bound is reached
+        assert (score.optimum, score.gap) == (2, 0)
+        return
+    assert (score.optimum, score.gap) == (None, None)
     assert list(score.references.values()) == [2]
     with pytest.raises(NoModelError, match="hides part of its state"):
         make("value-iteration", env)
@@ -65,8 +70,10 @@ def test_an_observe_that_depends_on_more_than_the_state_is_no_map(is_blind):
         def observe(self, state):
             return 0 if is_blind(self) else state
 
-    assert not QLearning(Foggy()).compiled
-    assert not kancil.score(make("value-iteration", MazeEnv()), Foggy(), episodes=2).exact
+    env = Foggy("4x4", time_limit=None)
+    env.exploration_budget = 2000
+    mdp = CurrentModel(env).mdp
+    assert mdp is None or mdp.hides_state
 
 
 @pytest.mark.parametrize(

@@ -27,5 +27,5 @@ def test_a_planner_earns_its_values_despite_ties(name):
 
 
 def test_a_planner_needs_a_model():
-    with pytest.raises(ValueError, match="fickle"):
-        make("value-iteration", gym.make("Taxi-v4", fickle_passenger=True))
+    with pytest.raises(ValueError, match="no exact model"):
+        make("value-iteration", gym.make("CartPole-v1"))

@@ -44,8 +44,8 @@ def test_train_save_carry_on_and_score(kancil_command):
 
 
 def test_a_sampled_score_says_that_it_is_not_exact(kancil_command):
-    _, printed = kancil_command("train Taxi-v4 --env-arg fickle_passenger=True --steps 100")
-    assert "not exact: 95% interval" in printed
+    _, printed = kancil_command("train CartPole-v1 --agent random --steps 100")
+    assert "not exact: 95% interval" in printed and "continuous random draw" in printed
 
 
 def test_compare_prints_a_table_and_writes_files(kancil_command):
@@ -62,7 +62,7 @@ def test_compare_prints_a_table_and_writes_files(kancil_command):
         ("compare classic --seeds 0", "seeds must be"),
         ("solve clasic", "'classic'"),
         ("solve FrozenLak-v1", "FrozenLake"),
-        ("solve CartPole-v1", "no transition table"),
+        ("solve CartPole-v1", "no exact model"),
         ("solve 5x5 --gamma 1", "unbounded"),
         ("solve classic --env-arg slip", "KEY=VALUE"),
         ("train classic --set alpha=fast", "alpha must be a number"),

@@ -15,7 +15,7 @@ from tests import habits
 class Eventful(habits.Path):
     """Something happens in the world outside at its 150th step."""
 
-    steps = 0
+    steps = exploration_budget = 0
 
     def __init__(self, event=None):
         super().__init__()

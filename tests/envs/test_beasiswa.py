@@ -17,6 +17,7 @@ from kancil.evaluation import Scorer
 from kancil.planning import MDP, backward_induction
 from kancil.rendering.applicants import AWARD_REGION
 from kancil.viewer import Lesson
+from tests.toys import Opaque
 
 ID = "kancil/Beasiswa-v0"
 # An award is worth -0.6, 0.2 and 0.8.
@@ -138,7 +139,9 @@ def test_a_small_quota_is_scored_exactly():
 def test_summed_regret_and_real_play_find_the_same_value(monkeypatch):
     monkeypatch.setattr(judge, "MOST_EXACT_STATES", 0)
     env = gym.make(ID, data=THREE, quota=1)
-    for played in (env, gym.wrappers.TransformReward(env, float)):
+    explored = kancil.score(AwardFrom(3), gym.wrappers.TransformReward(env, float))
+    assert explored.exact and explored.value == pytest.approx(FIRST_FAIR_ONE)
+    for played in (env, Opaque(env)):
         score = kancil.score(AwardFrom(3), played, episodes=3000)
         assert not score.exact
         assert score.interval[0] < FIRST_FAIR_ONE < score.interval[1]
@@ -146,9 +149,10 @@ def test_summed_regret_and_real_play_find_the_same_value(monkeypatch):
 
 def test_whatever_changes_play_is_sampled():
     doubled = gym.wrappers.TransformReward(gym.make(ID, data=TABLE), lambda reward: 2 * reward)
+    doubled.exploration_budget = 0
     score = kancil.score(AwardFrom(3), doubled, episodes=2)
     assert (score.value, score.exact, score.references) == (4, False, {})
-    assert Scorer(gym.make(ID, max_episode_steps=10)).optimum is None
+    assert Scorer(Opaque(gym.make(ID, max_episode_steps=10))).optimum is None
 
 
 def test_a_predict_that_is_secretly_random_is_sampled():

@@ -1,6 +1,8 @@
+import gymnasium as gym
 import pytest
 
 from kancil.envs import make_env
+from kancil.planning import MDP
 
 
 def test_the_three_kinds_of_name(tmp_path, monkeypatch):
@@ -46,3 +48,15 @@ def test_the_three_kinds_of_name(tmp_path, monkeypatch):
 def test_mistakes_become_one_clear_error(name, args, message):
     with pytest.raises(ValueError, match=message):
         make_env(name, **args)
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("kancil/Maze-v0", {"maze": "4x4"}), ("kancil/CarRental-v0", {})]
+)
+def test_the_users_time_limit_replaces_a_shorter_one(name, own):
+    env = gym.make(name, max_episode_steps=2000, **own)
+    assert MDP.from_env(env).time_limit == MDP.from_env(gym.make(env.spec)).time_limit == 2000
+    env.reset(seed=0)
+    action = 1 if own else 5  # into a wall; move no car
+    assert [env.step(action)[3] for _ in range(2000)].index(True) == 1999
+    assert MDP.from_env(gym.make(name, max_episode_steps=2000, time_limit=7)).time_limit == 7

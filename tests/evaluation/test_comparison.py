@@ -10,12 +10,13 @@ import kancil
 from kancil.agents import Sarsa, make
 
 
-@pytest.mark.parametrize("arguments", [{}, {"fickle_passenger": True}])
-def test_workers_do_not_change_the_results(arguments):
-    env = gym.make("Taxi-v4", max_episode_steps=20, **arguments)
+@pytest.mark.parametrize("budget", [0, 10_000])
+def test_workers_do_not_change_the_results(budget):
+    env = gym.wrappers.TransformReward(gym.make("FrozenLake-v1", max_episode_steps=20), float)
+    env.exploration_budget = budget
     one, two = (kancil.compare(env, seeds=2, steps=2000, checkpoints=2, workers=n) for n in (1, 2))
     pd.testing.assert_frame_equal(one.results, two.results, check_exact=True)
-    assert one.results.exact.all() == (not arguments)
+    assert one.results.exact.all() == (budget > 0)
 
 
 def test_the_saved_settings_repeat_a_run(tmp_path):

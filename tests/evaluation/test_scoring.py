@@ -80,11 +80,7 @@ def test_sampling_agrees_with_the_exact_score():
     assert sampled.episode_return == pytest.approx(exact.episode_return, abs=0.05)
 
 
-def test_a_lying_table_and_a_random_stranger_are_sampled():
-    fickle = gym.make("Taxi-v4", fickle_passenger=True)
-    score = kancil.score(make("value-iteration", gym.make("Taxi-v4")), fickle, episodes=500)
-    low, high = score.interval
-    assert not score.exact and not low <= 6.327464 <= high  # what the table claims
+def test_a_stranger_that_plays_at_random_is_sampled():
     rng = np.random.default_rng(0)
     assert not kancil.score(Stranger(lambda _: rng.integers(4)), gym.make("FrozenLake-v1")).exact
 

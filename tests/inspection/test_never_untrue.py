@@ -243,6 +243,7 @@ COUNTER = itertools.count()
         (lambda _: time.time() > 1e12, "time of day"),
         (lambda _: next(itertools.islice(DRAWN, 1)), "generator"),
         (lambda _: int(open(__file__).closed), "calls `open`"),  # noqa: PTH123, SIM115
+        (lambda _: Path(os.devnull).write_text("log"), "writes a file"),
         (lambda rng: 1 / int(rng.integers(1000)), "ZeroDivisionError"),
         (lambda _: None, "a number as its reward"),
     ],

@@ -30,35 +30,41 @@ def patched_lake():
 
 
 @pytest.mark.parametrize(
-    ("build", "cause"),
+    ("build", "value"),
     [
-        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle"),
-        (lambda: gym.wrappers.TransformReward(gym.make("Taxi-v4"), abs), "TransformReward"),
-        (lambda: Opaque(gym.make("kancil/Maze-v0")), "Opaque changes `step`"),
-        (GenerousLake, "GenerousLake changes `step`"),
-        (RandomStartLake, "RandomStartLake changes `reset`"),
-        (patched_lake, "`step` has been replaced"),
-        (lambda: gym.make("CartPole-v1"), "no transition table"),
+        (
+            lambda: gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), lambda r: 2 * r),
+            1.084052,
+        ),
+        (lambda: GenerousLake(is_slippery=False), 100),  # it walks about for ever
+        (lambda: RandomStartLake(is_slippery=False), 0.99**3),
+        (patched_lake, 0),
     ],
 )
-def test_a_table_that_may_lie_is_refused(build, cause):
-    with pytest.raises(NoModelError, match=cause):
-        MDP.from_env(build())
+def test_code_that_changes_a_table_decides(build, value):
+    mdp = MDP.from_env(build())
+    assert mdp.start_value(solve(mdp, 0.99).values) == pytest.approx(value, abs=2e-6)
+
+
+def test_a_changed_table_is_not_trusted_without_exploring():
+    with pytest.raises(NoModelError, match="switched off"):
+        MDP.from_env(Opaque(gym.make("FrozenLake-v1")))
 
 
 @pytest.mark.parametrize(
-    "really",
+    ("really", "value"),
     [
-        [(0.5, 0, 1.0, False), (0.5, 0, 4.0, True)],
-        [(0.6, 0, 1.0, False), (0.4, 0, 3.0, True)],
-        [(0.5, 0, 1.0, True), (0.5, 0, 3.0, True)],
+        ([(0.5, 0, 1.0, False), (0.5, 0, 4.0, True)], 5),
+        ([(0.6, 0, 1.0, False), (0.4, 0, 3.0, True)], 4.5),
+        ([(0.5, 0, 1.0, True), (0.5, 0, 3.0, True)], 2),
     ],
 )
-def test_a_strangers_table_is_tested_against_its_steps(really):
+def test_where_a_strangers_table_and_step_differ_step_decides(really, value):
     env = TableEnv(COIN)
-    env.played = {0: {0: really}}
-    with pytest.raises(NoModelError, match="action 0 in state 0 gave"):
-        MDP.from_env(env)
+    env.played, env.mdp = {0: {0: really}}, "an attribute that has nothing to do with Kancil"
+    current = CurrentModel(env)
+    assert solve(current.mdp, 1).values[0] == pytest.approx(value)
+    assert "disagree on action 0 in state 0" in current.notes[0]
 
 
 def test_a_repeated_next_state_keeps_its_rewards_apart():
@@ -73,15 +79,13 @@ def test_the_shortest_time_limit_counts_and_recorders_do_not_matter():
     assert env.unwrapped.mdp.time_limit > 70
 
 
-def test_float32_thirds_are_probabilities_and_a_sum_of_1_4_is_not():
+def test_a_table_in_float32_is_not_accused():
     third = float(np.float32(1 / 3))
-    mdp = MDP.from_env(TableEnv({0: {0: [(third, 0, reward, True) for reward in (0, 3, 6)]}}))
-    assert solve(mdp, 1.0).values[0] == pytest.approx(3.0, abs=1e-12)
-    with pytest.raises(ValueError, match=r"state 0, action 0 sum to 1\.4"):
-        MDP.from_env(TableEnv({0: {0: [(0.7, 0, 0, True), (0.7, 0, 1, True)]}}))
+    current = CurrentModel(TableEnv({0: {0: [(third, 0, reward, True) for reward in (0, 3, 6)]}}))
+    assert solve(current.mdp, 1.0).values[0] == pytest.approx(3.0) and not current.notes
 
 
-def test_an_unknown_start_allows_planning_but_not_exact_scores():
+def test_the_start_is_what_reset_draws():
     class Anywhere(gym.Env):
         observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
         P = ([[(1.0, 0, 0.0, True)]], [[(1.0, 0, 1.0, True)]])
@@ -95,4 +99,4 @@ def test_an_unknown_start_allows_planning_but_not_exact_scores():
             return 0, float(self.position), True, False, {}
 
     assert solve(MDP.from_env(Anywhere()), 0.9).values == pytest.approx([0, 1])
-    assert CurrentModel(Anywhere()).mdp is None
+    assert CurrentModel(Anywhere()).mdp.start == pytest.approx([0.8, 0.2])

@@ -66,7 +66,7 @@ def every_policy(rewards):
 
 
 def check_planners(model, gamma, tolerance=1e-6):
-    mdp = MDP.from_arrays(*model)
+    mdp = MDP.from_arrays(*model, axes="ASS")
     discount = NEARLY_ONE if gamma == 1 else Fraction(gamma)
     policies = every_policy(model[1])
     best = np.max([exact_values(*model, policy, discount) for policy in policies], axis=0)
@@ -109,7 +109,7 @@ def test_bounds_hold_at_gamma_one(rewards, data):
 @given(models(), st.data())
 def test_evaluation_at_gamma_one(model, data):
     policy = data.draw(st.sampled_from(every_policy(model[1])))
-    values = evaluate_policy(MDP.from_arrays(*model), policy, 1, allow_infinite=True)
+    values = evaluate_policy(MDP.from_arrays(*model, axes="ASS"), policy, 1, allow_infinite=True)
     exact = exact_values(*model, policy, NEARLY_ONE).astype(float)
     sizes = exact_values(model[0], np.abs(model[1]), policy, NEARLY_ONE).astype(float)
     assert (np.isfinite(values) == (sizes < 1e20)).all()
@@ -121,7 +121,7 @@ def test_evaluation_at_gamma_one(model, data):
 @given(models(), st.integers(1, 300), st.integers(0, 100))
 def test_episodes_of_a_stochastic_policy_match_matrix_powers(model, limit, seed):
     transitions, rewards = model
-    mdp = MDP.from_arrays(transitions, rewards)
+    mdp = MDP.from_arrays(transitions, rewards, axes="ASS")
     mdp.time_limit = limit
     policy = np.random.default_rng(seed).dirichlet(np.full(mdp.n_actions, 5), mdp.n_states)
     moves, pay = np.einsum("sa,ast->st", policy, transitions), (policy * rewards).sum(axis=1)
@@ -144,7 +144,7 @@ def test_backward_induction_matches_a_search_of_the_tree(model, horizon):
     def best(state, left):
         return max(worth(state, a, left) for a in range(len(transitions))) if left else 0
 
-    plan = backward_induction(MDP.from_arrays(*model), horizon, gamma=0.5)
+    plan = backward_induction(MDP.from_arrays(*model, axes="ASS"), horizon, gamma=0.5)
     assert not plan.values[horizon].any()
     for step, state in np.ndindex(horizon, len(rewards)):
         assert plan.values[step, state] == best(state, horizon - step)

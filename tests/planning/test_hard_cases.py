@@ -30,7 +30,7 @@ def planner(request):
 
 def deterministic(next_states, rewards, start=None):
     transitions = np.eye(len(next_states))[np.transpose(next_states)]
-    return MDP.from_arrays(transitions, rewards, start)
+    return MDP.from_arrays(list(transitions), rewards, start)
 
 
 def corridor(length, forward, back=0.0, reward=-1.0):
@@ -57,7 +57,7 @@ def tangle(n_states, ending):
         matrix = sparse.csr_array((np.append(chances, 1), (rows, np.append(targets, n_states))))
         transitions.append(matrix if ending else matrix[:-1, :-1])
     rewards = np.vstack([rng.normal(size=(n_states, 3)), np.zeros(3)])
-    return MDP.from_arrays(transitions, rewards if ending else rewards[:-1])
+    return MDP.from_arrays(list(transitions), rewards if ending else rewards[:-1])
 
 
 def matrices(mdp):
@@ -183,10 +183,13 @@ def test_a_sealed_pocket_is_worth_minus_infinity(planner):
     assert evaluate_policy(mdp, best.policy, 1) == pytest.approx(expected)
 
 
-def test_a_trap_that_can_be_reached_is_an_error(planner):
-    mdp = deterministic([[1, 2], [1, 1], [2, 2]], [[0, 0], [-1, -1], [0, 0]], start=[1, 0, 0])
+def test_a_trap_is_avoided_and_is_an_error_only_at_the_start(planner):
+    arrays = [[1, 2], [1, 1], [2, 2]], [[5, -3], [-1, -1], [0, 0]]
+    best = planner(mdp := deterministic(*arrays, start=[1, 0, 0]), 1)
+    assert best.values == pytest.approx([-3, -np.inf, 0]) and best.policy[0] == 1
+    assert evaluate_policy(mdp, best.policy, 1)[0] == -3
     with pytest.raises(UnboundedError, match="state 1"):
-        planner(mdp, 1)
+        planner(deterministic(*arrays, start=[0.5, 0.5, 0]), 1)
 
 
 def test_a_tolerance_beyond_float64(planner):

@@ -22,7 +22,7 @@ REWARDS = [[5, 10], [-1, -np.inf]]
 
 @pytest.fixture
 def mdp():
-    return MDP.from_arrays(TRANSITIONS, REWARDS)
+    return MDP.from_arrays(TRANSITIONS, REWARDS, axes="ASS")
 
 
 @pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, sparse.csr_array, sparse.coo_matrix])
@@ -60,8 +60,8 @@ def test_thirds_in_float32_are_probabilities():
         ([np.nan, 1], [[1], [1]], None, "probability nan for state 1"),
         ([0, 1], [[1], [np.nan]], None, "reward nan for state 1"),
         ([0, 1], [[np.inf], [1]], None, "reward inf for state 0"),
-        ([0, 1], [1, 1], None, "states × actions"),
-        ([0, 1], [[1, 1], [1, 1]], None, "2 matrices of 2 × 2"),
+        ([0, 1], [1, 1, 1], None, "states × actions"),
+        ([0, 1], [[1, 1], [1, 1]], None, r"2 states and 1 actions.*shape \(2, 2\)"),
         ([0, 1], [[1], [1]], [1], "2 probabilities"),
         ([0, 1], [[1], [1]], [1, 1], "sum to 1"),
     ],
@@ -129,3 +129,38 @@ def test_planning_leaves_the_model_alone():
     for gamma in (0.9, 1):
         episode_return(mdp, solve(mdp, gamma).policy)
     np.testing.assert_equal(list(mdp.outcomes), before)
+
+
+def test_a_state_without_a_legal_action_is_no_free_exit():
+    stay, go = np.eye(3), np.eye(3)[[1, 1, 2]]
+    rewards = [[-1, -1], [-np.inf, -np.inf], [-1, -1]]
+    with pytest.raises(ValueError, match="State 1 can be reached"):
+        MDP.from_arrays([stay, go], rewards)
+    assert solve(MDP.from_arrays([stay, go], rewards, [0, 0, 1]), 0.5).values[2] == pytest.approx(
+        -2
+    )
+
+
+@pytest.mark.parametrize("n_actions", [2, 3])
+def test_every_form_of_rewards_and_both_orders_of_axes(n_actions):
+    rng = np.random.default_rng(0)
+    moves, paid = rng.dirichlet(np.ones(3), (n_actions, 3)), rng.random((n_actions, 3, 3))
+    means, expected = (moves * paid).sum(axis=2), np.zeros(3)
+    for _ in range(60):
+        expected = (means + 0.5 * moves @ expected).max(axis=0)
+    by_state = moves.swapaxes(0, 1)
+    models = [
+        MDP.from_arrays(list(moves), [sparse.csr_matrix(each) for each in paid]),
+        MDP.from_arrays(moves, paid, axes="ASS"),
+        MDP.from_arrays(by_state, paid.swapaxes(0, 1), axes="SAS"),
+        MDP.from_arrays(by_state, means.T, axes="SAS" if n_actions == 3 else None),
+    ]
+    for mdp in models:
+        assert solve(mdp, 0.5).values == pytest.approx(expected)
+    assert sorted(models[0].outcomes.rewards) == sorted(paid.ravel())
+    assert set(MDP.from_arrays(list(moves), [1, 2, 3]).outcomes.rewards[: 3 * n_actions]) == {1}
+
+
+def test_three_equal_axes_need_their_order():
+    with pytest.raises(ValueError, match='axes="SAS"'):
+        MDP.from_arrays(np.full((2, 2, 2), 0.5), np.ones((2, 2)))

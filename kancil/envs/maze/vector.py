@@ -23,7 +23,7 @@ class MazeVectorEnv(VectorEnv):
 
     Args:
         num_envs: how many walkers there are.
-        max_episode_steps: a time limit on top of the maze's own, as in `gym.make`.
+        max_episode_steps: a time limit in place of the maze's own, as in `gym.make`.
         maze_args: the arguments of `MazeEnv`.
     """
 
@@ -45,7 +45,7 @@ class MazeVectorEnv(VectorEnv):
         self._time_limit = self.mdp.time_limit or np.inf
         if max_episode_steps not in (None, -1):  # to Gymnasium, -1 is no limit
             limit = whole_number("max_episode_steps", max_episode_steps, 1)
-            self._time_limit = min(self._time_limit, limit)
+            self._time_limit = min(self._time_limit, limit) if "time_limit" in maze_args else limit
         self.single_observation_space = self._single.observation_space
         self.single_action_space = self._single.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)

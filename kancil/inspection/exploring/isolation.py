@@ -6,6 +6,7 @@ import datetime
 import io
 import os
 import random
+import subprocess
 import sys
 import threading
 import time
@@ -75,6 +76,21 @@ class Isolation:
         self._divert(vars(np.random.bit_generator), "randbits", unseen)
         self._divert(vars(random), "_urandom", unseen)
         self._divert(vars(os), "urandom", unseen)
+
+    def shut_off_the_outside(self) -> None:
+        """Libraries may read files, as an import does. Nothing may write, or start a program."""
+        refuse, real_open = self._refusal("writes a file or runs a program"), io.open
+
+        def read_only(file: Any, mode: str = "r", *arguments: Any, **more: Any) -> Any:
+            return (
+                refuse() if set(mode) & set("wax+") else real_open(file, mode, *arguments, **more)
+            )
+
+        for module in (builtins, io):
+            self._divert(vars(module), "open", read_only)
+        for name in ("system", "remove", "unlink", "rename"):
+            self._divert(vars(os), name, refuse)
+        self._divert(vars(subprocess), "run", refuse)
 
     def substitute(self, space: Any, name: Any, value: Any) -> Any:
         """Put a stand-in in this place, if what it holds needs one."""

@@ -68,6 +68,7 @@ class Stage:
             stack.callback(self._guards.unlock)
             self.env.unwrapped.np_random = generators.new
             isolation.replace_global_generators()
+            isolation.shut_off_the_outside()
             graph = Graph(self.env, isolation)
             if self._guards.replace_containers(graph):
                 graph = Graph(self.env, isolation)
