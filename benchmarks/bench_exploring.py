@@ -2,7 +2,7 @@
 
 "Its own calls" is the time that the same numbers of `step` and `reset` calls take in plain random
 play. Each measurement has a process of its own, so that nothing is remembered. MiniGrid needs the
-`bench` extra.
+`bench` extra. The release's study is stopped once it has taken 25 times as long as today's.
 """
 
 from timing import print_table  # isort: skip
@@ -52,8 +52,12 @@ import minigrid
 env = gym.make("MiniGrid-DoorKey-8x8-v0")
 began = clock(); QLearning(env, seed=0).learn(1); print(clock() - began)
 """
-STUDY = """
+PATIENCE = 25
+WARM_UP = """
+began = clock()
 kancil.compare("4x4", ["q-learning"], seeds=1, steps=10, workers=1)
+"""
+STUDY = f"""{WARM_UP}
 began = clock()
 kancil.compare(habits.Shop(), ["q-learning"], seeds=30, steps=100_000)
 print(clock() - began)
@@ -71,8 +75,8 @@ GIVEN_UP = {
 }
 
 
-def measure(code, folder=ROOT):
-    return run_in(folder, SETUP + code)
+def measure(code, folder=ROOT, seconds=None):
+    return run_in(folder, SETUP + code, seconds)
 
 
 if __name__ == "__main__":
@@ -92,9 +96,11 @@ if __name__ == "__main__":
         )
     print_table("Giving up", ["Environment", "Seconds", "Peak MB"], rows)
     with released() as release:
-        then, now = measure(STUDY, release), measure(STUDY)
+        now, warm_up = measure(STUDY), measure(WARM_UP + "print(clock() - began)", release)
+        then = measure(STUDY, release, seconds=5 + warm_up + PATIENCE * now)
+    over, then = ("", then) if then else ("over ", PATIENCE * now)
     print_table(
         "30 seeds × 100,000 steps in a shop with Poisson demand, on two cores",
         ["Seconds, exploring included", "The release", "Ratio"],
-        [(f"{now:.1f}", f"{then:.0f}", f"{then / now:.0f}×")],
+        [(f"{now:.1f}", f"{over}{then:.0f}", f"{over}{then / now:.0f}×")],
     )

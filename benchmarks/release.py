@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -24,9 +25,18 @@ def released():
         yield Path(folder)
 
 
-def run_in(folder, code):
-    """What `code` prints as JSON, in a new process that imports Kancil from this folder."""
+def run_in(folder, code, seconds=None):
+    """What `code` prints as JSON, in a new process that imports Kancil from this folder.
+
+    None if it is not done within `seconds`.
+    """
     variables = os.environ | {"PYTHONPATH": str(folder)}
     line = [sys.executable, "-c", code]
-    done = subprocess.run(line, cwd=folder, env=variables, check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)
+    with subprocess.Popen(
+        line, cwd=folder, env=variables, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
+        try:
+            return json.loads(process.communicate(timeout=seconds)[0])
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)  # with its workers
+            return None
