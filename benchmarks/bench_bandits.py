@@ -101,7 +101,14 @@ def main(path):
         "MABWiser, LinUCB": partial(mabwiser_total, LearningPolicy.LinUCB()),
         "MABWiser, LinTS": partial(mabwiser_total, LearningPolicy.LinTS()),
     }
-    build = partial(gym.make, "kancil/Beasiswa-v0", data=path, label="Target", positive="Graduate")
+    build = partial(
+        gym.make,
+        "kancil/Beasiswa-v0",
+        data=path,
+        label="Target",
+        positive="Graduate",
+        hold_out=False,
+    )
     for title, env, names in (
         ("Two columns", build(features=TWO), policies),
         (

@@ -25,6 +25,7 @@ HEADINGS = {
     "trees": "Trees",
     "clusters": "Clusters",
     "bandits": "Bandits",
+    "recommending": "Recommending",
     "evolution": "Evolution",
     "leading_ones": "LeadingOnes",
 }

@@ -19,6 +19,8 @@ LAYERS = [
     "components",
     "evolution",
     "rendering",
+    "tables",
+    "texts",
 ]
 FILES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path

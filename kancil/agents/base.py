@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -17,7 +18,7 @@ from kancil.agents.saving import State, write_agent
 from kancil.checks import whole_number
 from kancil.files import FilePath
 from kancil.inspection.actions import MOST_COMBINATIONS, Actions
-from kancil.inspection.contract import Action, Batch, Observation
+from kancil.inspection.contract import Action, Batch, Observation, OffersPastDecisions
 from kancil.inspection.exploring.explore import Budget
 from kancil.inspection.manners import as_env
 from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
@@ -48,6 +49,7 @@ class Agent:
     # Those that shape what is learned, and so cannot change once learning has begun.
     fixed_settings: ClassVar[tuple[str, ...]] = ("env", "seed")
     is_made_of_a_component: ClassVar[bool] = False  # which its setting `model` names
+    saves_its_cases: ClassVar[bool] = False  # the observations that it learned from
     _budget: ClassVar[Budget] = LOOKS[0]  # for exploring its environment
 
     if TYPE_CHECKING:
@@ -162,6 +164,12 @@ class Agent:
         self._obey_settings()
         header = {"agent": type(self).name, "settings": self.saved_settings()}
         write_agent(path, header | describe_env(self.env), self.state_dict(), overwrite)
+        if self.saves_its_cases and isinstance(self.env.unwrapped, OffersPastDecisions):
+            # People share saved agents, and would not guess this.
+            warning = (
+                f"{path} holds the applicants that the agent learned from. Share it with care."
+            )
+            print(warning, file=sys.stderr)
 
     def moved_to(self, env: gym.Env, **changes: Any) -> Self:
         """A copy of the agent, with all that it has learned, in another environment."""

@@ -11,16 +11,24 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from kancil.applicants.monotone import Monotone
 from kancil.components.catalogue import make_component
 from kancil.components.mixed_columns import MixedColumnsClassifier
+from kancil.components.naive_bayes import NaiveBayes
+from kancil.components.trees.estimators import DecisionTree
 
+DEFAULT = "monotone"
 FOLDS = 5
 MOST_CATEGORIES = 50
 MOST_ROWS = {"svm": 5_000, "knn": 20_000}
 """The models whose time grows faster than the history learn from a sample of it."""
 
 
-def fit_model(name: str, features: pd.DataFrame, outcomes: np.ndarray) -> Any:
+def fit_model(
+    name: str, features: pd.DataFrame, outcomes: np.ndarray, fixed: dict[str, int] | None = None
+) -> Any:
+    if name == DEFAULT:
+        return Monotone(fixed).fit(features, outcomes)
     model = make_component(name, "policy")
     words = [column for column, cells in features.items() if cells.dtype.kind != "f"]
     if isinstance(model, MixedColumnsClassifier):
@@ -39,9 +47,42 @@ def probabilities(model: Any, features: pd.DataFrame) -> np.ndarray:
     return model.predict_proba(features)[:, 1].round(12)
 
 
+def log_odds(model: Any, features: pd.DataFrame) -> np.ndarray:
+    """What applicants are ranked by. Probabilities near 0 or 1 would tie where this does not."""
+    if isinstance(model, NaiveBayes):
+        found = log_ratios(model, features).sum(axis=1) + np.diff(np.log(model.class_prior_))
+    elif hasattr(model, "decision_function"):
+        found = model.decision_function(features)
+    else:
+        with np.errstate(divide="ignore"):
+            found = np.diff(np.log(model.predict_proba(features))).ravel()
+    return found.round(10)
+
+
+def log_ratios(model: NaiveBayes, features: pd.DataFrame) -> np.ndarray:
+    """What each cell adds to the log-odds."""
+    columns = zip(model.tallies_, codes_for(model, features).T, strict=True)
+    return np.hstack([np.diff(tally.log_likelihood(codes)) for tally, codes in columns])
+
+
+def codes_for(model: MixedColumnsClassifier, features: pd.DataFrame) -> np.ndarray:
+    return np.column_stack([each.encode(features[each.name].to_numpy()) for each in model.columns_])
+
+
+def untested_columns(model: Any) -> list[int]:
+    """The places of the columns that a tree never asks about."""
+    if not isinstance(model, DecisionTree):
+        return []
+    tree, nodes = model.tree_, [0]
+    for node in nodes:
+        nodes += tree.children(node)
+    tested = {tree.column[node] for node in nodes if tree.children(node)}
+    return [place for place in range(len(model.columns_)) if place not in tested]
+
+
 def folds(outcomes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Training and test rows, with both outcomes in each. Empty if an outcome has one row."""
-    count = min(FOLDS, np.bincount(outcomes).min())
+    count = min(FOLDS, np.bincount(outcomes, minlength=2).min())
     return list(StratifiedKFold(count).split(outcomes, outcomes)) if count > 1 else []
 
 

@@ -1,45 +1,87 @@
-"""From probabilities to yes, no or tie."""
+"""From an order of merit to yes, no, tie or reserve."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-YES, TIE, NO = "yes", "tie", "no"
+from kancil.checks import unknown, whole_number
+from kancil.tables.text import key
+from kancil.texts import Language, say
+
+YES, TIE, RESERVE, CHECK, NO = "yes", "tie", "reserve", "check", "no"
 THRESHOLD = 0.5
+OTHERS = "*"
+
+Quota = int | Mapping[str, int] | None
 
 
 class Decisions(NamedTuple):
     recommended: np.ndarray
+    ranks: np.ndarray  # from 1. Equals share one, and the next is then left out
     remarks: np.ndarray  # what to say before each applicant's reason; mostly empty
     summary: list[str]
 
 
-def decide(probabilities: np.ndarray, quota: int | None) -> Decisions:
-    """Yes above one half or, with a quota, for that many of the highest, however low they are.
+def ranks_by(merits: Sequence[np.ndarray]) -> np.ndarray:
+    """The highest first. Each later merit only orders those who are equal in all before it."""
+    order = np.lexsort([-merit for merit in merits[::-1]])
+    is_new = np.ones(len(order), dtype=bool)
+    is_new[1:] = np.any([merit[order][1:] != merit[order][:-1] for merit in merits], axis=0)
+    ranks = np.empty(len(order), dtype=int)
+    ranks[order] = np.maximum.accumulate(is_new * np.arange(1, len(order) + 1))
+    return ranks
+
+
+def decide(
+    probabilities: np.ndarray,
+    merits: Sequence[np.ndarray],
+    quota: int | None,
+    reserve: int,
+    language: Language,
+) -> Decisions:
+    """Yes above one half or, with a quota, for that many of the first, however unlikely they are.
 
     Equals who do not all fit in the places left are all marked as a tie, and none is chosen.
     """
-    count = len(probabilities)
-    likely = probabilities > THRESHOLD
-    chosen, tied = likely, np.zeros(count, dtype=bool)
+    ranks, likely = ranks_by(merits), probabilities > THRESHOLD
+    chosen, tied = likely, np.zeros(len(ranks), dtype=bool)
     if quota is not None:
-        first_outside = np.sort(probabilities)[-quota - 1] if quota < count else -np.inf
-        chosen = probabilities > first_outside
-        tied = (probabilities == first_outside) & (chosen.sum() < quota)
+        chosen = ranks + np.bincount(ranks)[ranks] - 1 <= quota
+        tied = ~chosen & (ranks <= quota)
+    waiting = ~chosen & ~tied & (ranks <= (chosen.sum() if quota is None else quota) + reserve)
 
-    remarks = np.full(count, "", dtype=object)
-    rule = f"probability above {THRESHOLD}" if quota is None else f"quota {quota:,}"
-    summary = [f"Recommended: {chosen.sum():,} of {count:,} applicants ({rule})."]
-    if quota is not None and tied.any():
-        left = quota - chosen.sum()
-        places = "1 place" if left == 1 else f"{left:,} places"
-        tie = f"Tie at the quota's edge: {tied.sum():,} applicants for {places}."
-        remarks[tied] = f"{tie} "
-        summary.append(f"{tie} They are marked '{TIE}', for people to settle.")
+    remarks, summary = np.full(len(ranks), "", dtype=object), list[str]()
+    remarks[likely & ~chosen] = language("outside_quota", threshold=THRESHOLD) + " "
+    left = (quota or 0) - chosen.sum()
+    if tied.any():
+        tie = say("tie", count=tied.sum(), places=left)
+        remarks[tied] = language.show(tie) + " "
+        summary.append(say("tie_summary", tie=tie))
+    elif left > 0:
+        summary.append(say("places_left", places=left))
     if (fillers := chosen & ~likely).any():
-        remarks[fillers] = f"Fills the quota, though not above {THRESHOLD}. "
-        summary.append(
-            f"Recommended only to fill the quota, at {THRESHOLD} or less: {fillers.sum():,}."
+        remarks[fillers] = language("filler", threshold=THRESHOLD) + " "
+        summary.append(say("fillers", threshold=THRESHOLD, count=fillers.sum()))
+    if waiting.any():
+        summary.append(say("reserves", count=waiting.sum()))
+    recommended = np.select([chosen, tied, waiting], [YES, TIE, RESERVE], NO)
+    return Decisions(recommended, ranks, remarks, summary)
+
+
+def quotas_for(groups: pd.Series, quota: Quota) -> dict[str, int | None]:
+    """Each group's places. One number is for each group, and so is a mapping's entry for "*"."""
+    names = sorted(set(groups) - {""})
+    if not isinstance(quota, Mapping):
+        return dict.fromkeys(names, None if quota is None else whole_number("quota", quota))
+    given = {key(str(name)): whole_number(f"The quota of {name}", n) for name, n in quota.items()}
+    for name in quota:
+        if key(str(name)) not in {OTHERS, *map(key, names)}:
+            raise unknown("group in the quota,", name, names)
+    if OTHERS not in given and (missing := [name for name in names if key(name) not in given]):
+        raise ValueError(
+            f"The group {missing[0]!r} has no quota. Give it one, or give one for all the others "
+            f'with a plain number ("{OTHERS}" in Python).'
         )
-    remarks[likely & ~chosen & ~tied] = f"Above {THRESHOLD}, but outside the quota. "
-    return Decisions(np.select([chosen, tied], [YES, TIE], NO), remarks, summary)
+    return {name: given.get(key(name), given.get(OTHERS)) for name in names}

@@ -1,5 +1,6 @@
 """Why a model gave each applicant that probability, in words."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -7,128 +8,167 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kancil.applicants.models import probabilities
-from kancil.components.mixed_columns import show
+from kancil.applicants.meanings import is_rupiah
+from kancil.applicants.models import codes_for, log_ratios, probabilities
+from kancil.applicants.monotone import Monotone
 from kancil.components.naive_bayes import NaiveBayes
 from kancil.components.trees.estimators import DecisionTree
 from kancil.components.trees.rules import case_conditions
 from kancil.components.trees.tree import NO_BRANCH, Tree
+from kancil.texts import Language, say
 
 MOST_COLUMNS_NAMED = 3
 LARGEST_FACTOR = 1000
-
-
-def reasons(model: Any, cases: pd.DataFrame, past: pd.DataFrame, positive: str) -> np.ndarray:
-    """One text a case. `past` is what the model learned from."""
-    if isinstance(model, DecisionTree):
-        return _from_rules(model, cases, positive)
-    if isinstance(model, NaiveBayes):
-        return _from_likelihoods(model, cases) + _unknown_cells(cases, past)
-    return _from_typical_values(model, cases, past) + _unknown_cells(cases, past)
+NOTICEABLE = 0.05  # log-odds
+_THRESHOLD = re.compile(r"(?:(?<=> )|(?<=<= ))-?[\d.]+$|^-?[\d.]+(?= < )")
 
 
 def how_to_read(model: Any) -> str:
-    if isinstance(model, DecisionTree):
-        return "A reason is the tree's rule for the applicant, and the past cases that it covers."
     if isinstance(model, NaiveBayes):
-        return (
-            f"Everyone starts from the past rate, {model.class_prior_[1]:.0%}. Each column then "
-            "multiplies (×) or divides (÷) the odds. A reason names the strongest, up to three."
-        )
-    return (
-        "A reason names up to three columns, and how many percentage points each adds or takes "
-        "away compared with a typical past value: the median, or the commonest word."
-    )
+        return say("reading_bayes", rate=model.class_prior_[1])
+    if isinstance(model, DecisionTree):
+        return say("reading_tree")
+    return say("reading_monotone" if isinstance(model, Monotone) else "reading_points")
 
 
-def _from_likelihoods(model: NaiveBayes, cases: pd.DataFrame) -> np.ndarray:
-    likelihoods = [
-        tally.log_likelihood(codes)
-        for tally, codes in zip(model.tallies_, _codes(model, cases).T, strict=True)
-    ]
-    log_ratios = np.column_stack([each[:, 1] - each[:, 0] for each in likelihoods])
-    factors = np.exp(np.minimum(np.abs(log_ratios), np.log(2 * LARGEST_FACTOR)))
-    factors = np.where(factors < 10, factors.round(2), factors.round())
+class Reasons:
+    """Gives one text for each case. `past` is what the model learned from."""
 
-    def amount(_: str, factor: float) -> str:
-        size = f"{abs(factor):g}" if abs(factor) <= LARGEST_FACTOR else f"{LARGEST_FACTOR} or more"
-        return f"odds {'×' if factor > 0 else '÷'}{size}"
+    def __init__(self, past: pd.DataFrame, positive: str, language: Language) -> None:
+        self._past, self._positive, self._say = past, positive, language
+        self._units = {name: "Rp" * is_rupiah(name, past[name]) for name in past}
 
-    effects = np.where(factors > 1, np.copysign(factors, log_ratios), 0)
-    return _for_and_against(cases, effects, amount, "No column changes the past rate.")
+    def __call__(self, model: Any, cases: pd.DataFrame) -> np.ndarray:
+        if isinstance(model, DecisionTree):
+            return self._from_rules(model, cases)
+        if isinstance(model, Monotone):
+            found = self._from_weights(model, cases)
+        elif isinstance(model, NaiveBayes):
+            found = self._from_likelihoods(model, cases)
+        else:
+            found = self._from_typical_values(model, cases)
+        return found + self._unknown_cells(cases)
 
+    def _from_weights(self, model: Monotone, cases: pd.DataFrame) -> np.ndarray:
+        effects = model.effects(cases).to_numpy()
 
-def _from_typical_values(model: Any, cases: pd.DataFrame, past: pd.DataFrame) -> np.ndarray:
-    """A value's effect is the mean of taking it from its case and giving it to a typical one.
+        def amount(name: str, sign: float) -> str:
+            if cases[name].dtype != float:
+                return self._say("often_awarded" if sign > 0 else "seldom_awarded")
+            side = "above_usual" if sign * model.directions[name] > 0 else "below_usual"
+            return self._say(side, usual=self._shown(name, model.middle[name]))
 
-    Taking it away alone would show nothing where two bad values each suffice for a no.
-    """
-    typical = {str(name): _typical(cells) for name, cells in past.items()}
-    typical_cases = pd.DataFrame(typical, cases.index).astype(cases.dtypes)
-    own, usual = probabilities(model, cases), probabilities(model, typical_cases.iloc[:1])
-    points = np.zeros(cases.shape)
-    for position, name in enumerate(typical):
-        taken, given = cases.copy(), typical_cases.copy()
-        taken[name], given[name] = typical_cases[name], cases[name]
-        lost, gained = own - probabilities(model, taken), probabilities(model, given) - usual
-        points[:, position] = (100 * (lost + gained) / 2).round(1)
+        effects = np.where(np.abs(effects) >= NOTICEABLE, effects, 0)
+        return self._for_and_against(cases, effects, np.sign(effects), amount, "usual")
 
-    def amount(name: str, change: float) -> str:
-        return f"{change:+g} points compared with {show(typical[name])}"
+    def _from_likelihoods(self, model: NaiveBayes, cases: pd.DataFrame) -> np.ndarray:
+        ratios = log_ratios(model, cases)
+        factors = np.exp(np.minimum(np.abs(ratios), np.log(2 * LARGEST_FACTOR)))
+        factors = np.where(factors < 10, factors.round(2), factors.round())
 
-    nothing = "No column alone makes a difference, compared with its typical value."
-    return _for_and_against(cases, np.where(cases.isna(), 0, points), amount, nothing)
+        def amount(_: str, factor: float) -> str:
+            is_large = abs(factor) > LARGEST_FACTOR
+            size = say("or_more", size=LARGEST_FACTOR) if is_large else abs(factor)
+            return self._say("odds", sign="×" if factor > 0 else "÷", size=size)
+
+        effects = np.where(factors > 1, np.copysign(factors, ratios), 0)
+        return self._for_and_against(cases, effects, effects, amount, "no_change")
+
+    def _from_typical_values(self, model: Any, cases: pd.DataFrame) -> np.ndarray:
+        """A value's effect is the mean of taking it from its case and giving it to a typical one.
+
+        Taking it away alone would show nothing where two bad values each suffice for a no.
+        """
+        typical = {str(name): _typical(cells) for name, cells in self._past.items()}
+        typical_cases = pd.DataFrame(typical, cases.index).astype(cases.dtypes)
+        own, usual = probabilities(model, cases), probabilities(model, typical_cases.iloc[:1])
+        points = np.zeros(cases.shape)
+        for position, name in enumerate(typical):
+            taken, given = cases.copy(), typical_cases.copy()
+            taken[name], given[name] = typical_cases[name], cases[name]
+            lost, gained = own - probabilities(model, taken), probabilities(model, given) - usual
+            points[:, position] = (100 * (lost + gained) / 2).round(1)
+
+        def amount(name: str, change: float) -> str:
+            return self._say("points", change=change, usual=self._shown(name, typical[name]))
+
+        points = np.where(cases.isna(), 0, points)
+        return self._for_and_against(cases, points, points, amount, "no_difference")
+
+    def _for_and_against(
+        self,
+        cases: pd.DataFrame,
+        effects: np.ndarray,
+        sizes: np.ndarray,
+        amount: Callable[[str, float], str],
+        nothing: str,
+    ) -> np.ndarray:
+        """Each case's largest effects, the positive ones first. `amount` words their `sizes`."""
+        strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :MOST_COLUMNS_NAMED]
+        sides = np.full((len(cases), 2), "", dtype=object)
+        for chosen in strongest.T:
+            for position, name in enumerate(cases.columns):
+                rows = np.flatnonzero((chosen == position) & (effects[:, position] != 0))
+                values = _worded(cases[name].to_numpy()[rows], partial(self._stated, name))
+                amounts = _worded(sizes[rows, position], partial(amount, name))
+                side = (effects[rows, position] < 0).astype(int)
+                items = f"{name} " + values + " (" + amounts + ")"
+                sides[rows, side] = _listed(sides[rows, side], items)
+        text = self._sentences("for", sides[:, 0]) + self._sentences("against", sides[:, 1])
+        nothing = self._say(nothing)
+        return np.array([each.lstrip() or nothing for each in text], dtype=object)
+
+    def _unknown_cells(self, cases: pd.DataFrame) -> np.ndarray:
+        blank, unseen = np.full((2, len(cases)), "", dtype=object)
+        for name, cells in cases.items():
+            rows = cells.isna().to_numpy()
+            blank[rows] = _listed(blank[rows], str(name))
+            if cells.dtype.kind != "f":
+                rows = ~rows & ~cells.isin(self._past[name].unique()).to_numpy()
+                unseen[rows] = _listed(unseen[rows], f"{name} = " + _worded(cells[rows], str))
+        return self._sentences("blank", blank) + self._sentences("unseen", unseen)
+
+    def _from_rules(self, model: DecisionTree, cases: pd.DataFrame) -> np.ndarray:
+        tree, codes, cells = model.tree_, codes_for(model, cases), cases.to_numpy(object)
+        texts = np.empty(len(cases), dtype=object)
+        for node, rows in _stopping_places(tree, codes, cells):
+            conditions = case_conditions(tree, model.columns_, list(cells[rows[0]]), codes[rows[0]])
+            if tree.children(node) and np.isnan(codes[rows[0], tree.column[node]]):
+                evidence = say("averaged")
+            else:
+                good, total = tree.counts[node, 1].round(1), tree.counts[node].sum().round(1)
+                evidence = say("past_cases", positive=self._positive, good=good, total=total)
+            joined = f" {self._say('and')} ".join(map(self._condition, conditions))
+            rule = joined or say("everyone")
+            texts[rows] = self._say("tree_rule", conditions=rule, evidence=evidence)
+        return texts
+
+    def _condition(self, text: str) -> str:
+        """One of a tree's conditions, with its numbers and words as the reader writes them."""
+        for phrase in map(say, ("is_missing", "unseen_here")):
+            if text.endswith(phrase):
+                return text.removesuffix(phrase) + self._say.show(phrase)
+        name = max((name for name in self._units if name in text), key=len)
+        if self._past[name].dtype != float:
+            return text
+        return _THRESHOLD.sub(lambda number: self._shown(name, float(number[0])), text)
+
+    def _stated(self, name: str, value: Any) -> str:
+        shown = self._shown(name, value)
+        return shown if shown.startswith(("<", ">", "≤", "≥")) else f"= {shown}"
+
+    def _shown(self, name: str, value: Any) -> str:
+        unit = self._units[name]
+        return unit + self._say.show(value, ",.0f" if unit else "")
+
+    def _sentences(self, title: str, lists: np.ndarray) -> np.ndarray:
+        return np.where(lists == "", lists, f" {self._say(title)}: " + lists + ".")
 
 
 def _typical(cells: pd.Series) -> Any:
     if cells.isna().all():  # a sample of the history can miss a column's few values
         return np.nan
     return cells.median() if cells.dtype.kind == "f" else cells.mode().iloc[0]
-
-
-def _for_and_against(
-    cases: pd.DataFrame, effects: np.ndarray, amount: Callable[[str, float], str], nothing: str
-) -> np.ndarray:
-    """Each case's largest effects, the positive ones and then the negative ones."""
-    strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :MOST_COLUMNS_NAMED]
-    sides = np.full((len(cases), 2), "", dtype=object)
-    for chosen in strongest.T:
-        for position, name in enumerate(cases.columns):
-            rows = np.flatnonzero((chosen == position) & (effects[:, position] != 0))
-            effect = effects[rows, position]
-            values = _worded(cases[name].to_numpy()[rows], show)
-            amounts = _worded(effect, partial(amount, name))
-            side = (effect < 0).astype(int)
-            sides[rows, side] = _listed(
-                sides[rows, side], f"{name} = " + values + " (" + amounts + ")"
-            )
-    text = _sentences("For", sides[:, 0]) + _sentences("Against", sides[:, 1])
-    return np.array([each.lstrip() or nothing for each in text], dtype=object)
-
-
-def _unknown_cells(cases: pd.DataFrame, past: pd.DataFrame) -> np.ndarray:
-    blank, unseen = np.full((2, len(cases)), "", dtype=object)
-    for name, cells in cases.items():
-        rows = cells.isna().to_numpy()
-        blank[rows] = _listed(blank[rows], str(name))
-        if cells.dtype.kind != "f":
-            rows = ~rows & ~cells.isin(past[name].unique()).to_numpy()
-            unseen[rows] = _listed(unseen[rows], f"{name} = " + _worded(cells[rows], show))
-    return _sentences("Blank", blank) + _sentences("Not in the history", unseen)
-
-
-def _from_rules(model: DecisionTree, cases: pd.DataFrame, positive: str) -> np.ndarray:
-    tree, codes, cells = model.tree_, _codes(model, cases), cases.to_numpy(object)
-    texts = np.empty(len(cases), dtype=object)
-    for node, rows in _stopping_places(tree, codes, cells):
-        conditions = case_conditions(tree, model.columns_, list(cells[rows[0]]), codes[rows[0]])
-        if tree.children(node) and np.isnan(codes[rows[0], tree.column[node]]):
-            evidence = "the branches below are averaged"
-        else:
-            good, total = tree.counts[node, 1], tree.counts[node].sum()
-            evidence = f"{positive} in {show(good.round(1))} of {show(total.round(1))} past cases"
-        texts[rows] = f"Rule: {' and '.join(conditions) or 'the same for everyone'} ({evidence})."
-    return texts
 
 
 def _stopping_places(
@@ -151,10 +191,6 @@ def _stopping_places(
                 yield node, alike.to_numpy()
 
 
-def _codes(model: NaiveBayes | DecisionTree, cases: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([each.encode(cases[each.name].to_numpy()) for each in model.columns_])
-
-
 def _worded(values: Any, word: Callable[[Any], str]) -> np.ndarray:
     """Words each different value once, however many rows hold it."""
     positions, different = pd.factorize(values)
@@ -163,7 +199,3 @@ def _worded(values: Any, word: Callable[[Any], str]) -> np.ndarray:
 
 def _listed(lists: np.ndarray, items: np.ndarray | str) -> np.ndarray:
     return np.where(lists == "", lists, lists + ", ") + items
-
-
-def _sentences(title: str, lists: np.ndarray) -> np.ndarray:
-    return np.where(lists == "", lists, f" {title}: " + lists + ".")

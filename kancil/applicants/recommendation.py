@@ -6,8 +6,9 @@ import pandas as pd
 
 from kancil.applicants.findings import Findings
 from kancil.applicants.outputs import check_outputs
-from kancil.applicants.writing import PROBABILITY_DECIMALS, write_csv, write_xlsx
 from kancil.files import FilePath, atomic_path
+from kancil.tables.table import Table
+from kancil.tables.writing import PROBABILITY_DECIMALS, write_csv, write_xlsx
 
 
 class Recommendation(Findings):
@@ -15,8 +16,8 @@ class Recommendation(Findings):
 
     @property
     def table(self) -> pd.DataFrame:
-        """The applicants' rows, in order and unchanged, with the three added columns."""
-        return self._beside(self.applicants.cells)
+        """The applicants' rows, in order and unchanged, with the added columns."""
+        return self._beside(self._applicants.cells)
 
     def save(
         self, out: FilePath | None = None, report: FilePath | None = None, overwrite: bool = False
@@ -27,15 +28,23 @@ class Recommendation(Findings):
             if out is not None:
                 path = unfinished.enter_context(atomic_path(out, overwrite))
                 if path.suffix.lower() == ".csv":
-                    write_csv(self.table, path, self.applicants.separator)
+                    write_csv(self.table, path, self._applicants.separator)
                 else:
-                    native = self.applicants.native
+                    native = self._applicants.native
                     write_xlsx(self.table if native is None else self._beside(native), path)
             if report is not None:
                 from kancil.applicants.report import render  # matplotlib is slow to import
 
                 path = unfinished.enter_context(atomic_path(report, overwrite))
                 path.write_text(render(self), encoding="utf-8")
+
+    @property
+    def _applicants(self) -> Table:
+        if self.applicants is None:
+            raise ValueError(
+                "A history alone gives a report, but no table. Give the applicants too."
+            )
+        return self.applicants
 
     def _beside(self, cells: pd.DataFrame) -> pd.DataFrame:
         added = self.results.round(PROBABILITY_DECIMALS).set_axis(self.added_names, axis=1)

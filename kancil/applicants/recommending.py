@@ -1,7 +1,6 @@
 """From last year's decisions to this year's recommendations."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from os import PathLike
@@ -10,80 +9,118 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kancil.applicants import models
-from kancil.applicants.cohort import synthetic_cohort
-from kancil.applicants.quota import TIE, YES, decide
+from kancil.applicants import directions, inputs, models
+from kancil.applicants.comparing import agreed, without_slips
+from kancil.applicants.eligibility import Eligibility
+from kancil.applicants.monotone import Monotone
+from kancil.applicants.quota import TIE, YES, Quota
 from kancil.applicants.rates import rates
-from kancil.applicants.reading import History, Table, prepare, read_table, tidy_column
-from kancil.applicants.reasons import reasons
+from kancil.applicants.reading import History, Table, prepare, tidy_column
+from kancil.applicants.reading.people import copies, same_person
+from kancil.applicants.reasons import Reasons
 from kancil.applicants.recommendation import Recommendation
+from kancil.applicants.selection import Policy, select
 from kancil.applicants.validation import cross_validate
-from kancil.checks import one_of, whole_number
+from kancil.checks import one_of
 from kancil.components.catalogue import names_for
-from kancil.files import FilePath
+from kancil.texts import Language, say
 
 ADDED = ("probability", "recommended", "reason")
-BLANK_GROUP = "(blank)"
-SYNTHETIC_APPLICANTS = 200
+RANK = "rank"
+
+Names = str | Sequence[str]
 
 
 def recommend(
-    history: FilePath | pd.DataFrame | None = None,
-    applicants: FilePath | pd.DataFrame | None = None,
+    history: inputs.Source = None,
+    applicants: inputs.Source = None,
     *,
     label: str = "Beasiswa",
-    features: str | Sequence[str] | None = None,
-    positive: str | None = None,
-    categorical: str | Sequence[str] = (),
-    model: str = "naive-bayes",
-    quota: int | None = None,
-    groups: str | Sequence[str] = (),
+    features: Names | None = None,
+    positive: Names | None = None,
+    categorical: Names = (),
+    model: str = models.DEFAULT,
+    higher: Names = (),
+    lower: Names = (),
+    quota: Quota = None,
+    quota_by: str | None = None,
+    reserve: int = 0,
+    require: Names = (),
+    tie_break: Names = (),
+    groups: Names = (),
+    sheet: inputs.Sheet = None,
+    applicants_sheet: inputs.Sheet = None,
+    read_as: Mapping[str, object] | None = None,
+    lang: str = "en",
 ) -> Recommendation:
-    """Learn `label` from the history, and give each applicant a probability and a reason.
+    """Learn `label` from the history, and give each applicant a rank and a reason.
 
-    Each table is a CSV file, an XLSX file or a DataFrame. With neither, both are synthetic.
+    Each table is a file or a DataFrame. With a history alone, the model is only checked. With
+    neither, both are synthetic. The other arguments are the options of `kancil beasiswa`.
     """
-    one_of("model", model, names_for("policy"))
-    quota = None if quota is None else whole_number("quota", quota)
-    groups = [groups] if isinstance(groups, str) else groups
-    past_table, table = _tables(history, applicants)
-    headers = [table.find(name) for name in groups]
-    past = _prepare(past_table, label, positive, features, categorical, [*groups, *headers])
-    cases = _plainly_named(past.features_of(table))
-    notes = [*past_table.notes, *past.notes, *table.notes]
-
-    past_rows, outcomes = models.training_rows(
-        _plainly_named(past.features), past.outcomes, models.MOST_ROWS.get(model)
+    one_of("model", model, [models.DEFAULT, *names_for("policy")])
+    language, groups = Language(lang), _listed(groups)
+    past_table = inputs.respoken(inputs.read_history(history, sheet, label), read_as or {})
+    past = without_slips(_prepare(past_table, label, positive, features, categorical, groups))
+    original = inputs.read_applicants(
+        applicants, applicants_sheet, history, past_table, label, list(past.features)
     )
-    if len(past_rows) < len(past.features):
-        notes.append(f"{model} learns from a sample of {len(past_rows):,} rows of the history.")
-    fitted = models.fit_model(model, past_rows, outcomes)
-    # Equal applicants are worked out once, so they get exactly the same answer.
-    distinct, positions = models.distinct_rows(cases)
-    probabilities = models.probabilities(fitted, distinct)[positions]
-    decisions = decide(probabilities, quota)
-    why = decisions.remarks + reasons(fitted, distinct, past_rows, past.positive)[positions]
-    results = pd.DataFrame(
-        dict(zip(ADDED, (probabilities, decisions.recommended, why), strict=True)), cases.index
-    )
+    table = original and inputs.respoken(original, read_as or {})
+    past, cases = agreed(past, table, is_named=bool(features))
+    cases, known = _plainly_named(cases), _plainly_named(past.features)
+    notes = [*past_table.notes, *past.notes, *(table.notes if table else ())]
 
-    if incomplete := cases.isna().any(axis=1).sum():
-        notes.append(f"Applicants judged with a blank cell, named in the reason: {incomplete:,}.")
-    added_names = _free_names(table.cells.columns)
-    if added_names != list(ADDED):
-        notes.append(f"To keep the applicants' own columns, the new are {', '.join(added_names)}.")
+    fixed = directions.fixed_directions(known, _listed(higher), _listed(lower))
+    if fixed and model != models.DEFAULT:
+        raise ValueError(f"Only the default model can keep to a fixed direction; {model} cannot.")
+    past_rows, outcomes = models.training_rows(known, past.outcomes, models.MOST_ROWS.get(model))
+    if len(past_rows) < len(known):
+        notes.append(say("sample", model=model, count=len(past_rows)))
+    fitted = models.fit_model(model, past_rows, outcomes, fixed)
+    guide = fitted if isinstance(fitted, Monotone) else Monotone().fit(past_rows, outcomes)
+    notes += directions.disagreements(guide) if guide is fitted else []
+    alike = copies(past_rows, same_person(past_table.rows(past_rows.index)))
+    validation = cross_validate(model, past_rows, outcomes, alike, fixed)
+    if validation and (repeated := len(outcomes) - len(validation.outcomes)):
+        notes.append(say("copies", count=repeated))
+
+    results, summary, group_rates = pd.DataFrame(columns=[*ADDED, RANK]), list[str](), {}
+    if table:
+        scores = _scores(fitted, cases, Reasons(past_rows, past.positive, language))
+        eligibility = Eligibility(table, cases, known, language)
+        policy = Policy(quota, quota_by, reserve, _listed(require), _listed(tie_break))
+        results, summary = select(table, scores, eligibility, policy, guide.directions, language)
+        is_ranked = results[RANK].notna().to_numpy()
+        if guide is not fitted:
+            log_odds = scores.log_odds.to_numpy()[is_ranked]
+            wronged, total = directions.count_out_of_order(guide, cases[is_ranked], log_odds)
+            if wronged:
+                summary.append(say("out_of_order", model=model, count=wronged, total=total))
+        if incomplete := cases[is_ranked].isna().any(axis=1).sum():
+            notes.append(say("incomplete", count=incomplete))
+        group_rates = {
+            table.find(name): _group_rates(table, name, results.recommended, language)
+            for name in groups
+        }
+    taken = list(table.cells) if table else []
+    added_names = [*_free_names(ADDED, taken), *_free_names([RANK], taken)]
+    if added_names != [*ADDED, RANK]:
+        notes.append(say("renamed", names=added_names))
     return Recommendation(
         results=results,
         added_names=added_names,
-        summary=decisions.summary,
-        notes=list(dict.fromkeys(notes)),
-        validation=cross_validate(model, past_rows, outcomes),
-        group_rates={name: _group_rates(table, name, decisions.recommended) for name in headers},
+        summary=[language.show(line) for line in summary],
+        notes=[language.show(note) for note in dict.fromkeys(notes)],
+        directions=guide.directions if guide is fitted else {},
+        validation=validation,
+        group_rates=group_rates,
+        quota_by=table.find(quota_by) if table and quota_by else None,
         model_name=model,
         model=fitted,
         history=past,
         history_source=past_table.source,
-        applicants=table,
+        applicants=original,
+        language=language,
         inputs=[
             Path(each).absolute()
             for each in (history, applicants)
@@ -92,48 +129,38 @@ def recommend(
     )
 
 
-def _tables(
-    history: FilePath | pd.DataFrame | None, applicants: FilePath | pd.DataFrame | None
-) -> tuple[Table, Table]:
-    if history is None and applicants is None:
-        new = synthetic_cohort(SYNTHETIC_APPLICANTS, seed=1).table.drop(columns="Beasiswa")
-        return (
-            Table.from_frame(synthetic_cohort(seed=0).table, "the synthetic history"),
-            Table.from_frame(new, "the synthetic cohort"),
-        )
-    if history is None or applicants is None:
-        raise ValueError("Give both the history and the applicants, or neither for synthetic ones.")
-    return _table(history, "the history"), _table(applicants, "the applicants' table")
+def _scores(model: object, cases: pd.DataFrame, reasons: Reasons) -> pd.DataFrame:
+    """Equal applicants are worked out once, so they get exactly the same answer."""
+    distinct, positions = models.distinct_rows(cases)
+    found = {
+        "probability": models.probabilities(model, distinct),
+        "log_odds": models.log_odds(model, distinct),
+        "reason": reasons(model, distinct),
+    }
+    return pd.DataFrame(found).iloc[positions].set_axis(cases.index)
 
 
-def _table(given: FilePath | pd.DataFrame, name: str) -> Table:
-    return Table.from_frame(given, name) if isinstance(given, pd.DataFrame) else read_table(given)
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _prepare(
     table: Table,
     label: str,
-    positive: str | None,
-    features: str | Sequence[str] | None,
-    categorical: str | Sequence[str],
+    positive: Names | None,
+    features: Names | None,
+    categorical: Names,
     groups: list[str],
 ) -> History:
     """Unless they are named, groups and an earlier run's results are not learned from."""
-    left_out = {}
+    left_out: dict[str, str] = {}
     if not features:
-        left_out = dict.fromkeys(_present(table, groups), "a group to report on")
-        left_out |= dict.fromkeys(_present(table, ADDED), "an earlier recommendation")
+        earlier = [*ADDED, RANK] if table.has("recommended") else ADDED
+        for names, why in ((groups, "group_column"), (earlier, "earlier_result")):
+            left_out |= {table.find(name): say(why) for name in names if table.has(name)}
         left_out.pop(table.find(label), None)
     history = prepare(table, label, positive, features, categorical, exclude=list(left_out))
     return replace(history, unused=history.unused | left_out)
-
-
-def _present(table: Table, names: Iterable[str]) -> list[str]:
-    found = []
-    for name in names:
-        with suppress(ValueError):
-            found.append(table.find(name))
-    return found
 
 
 def _plainly_named(features: pd.DataFrame) -> pd.DataFrame:
@@ -142,15 +169,17 @@ def _plainly_named(features: pd.DataFrame) -> pd.DataFrame:
     return features if plain.columns.has_duplicates else plain
 
 
-def _free_names(taken: Iterable[str]) -> list[str]:
+def _free_names(wanted: Sequence[str], taken: Iterable[str]) -> list[str]:
     taken = {name.strip().casefold() for name in taken}
-    candidates = ([f"{name}_{n}" if n > 1 else name for name in ADDED] for n in count(1))
+    candidates = ([f"{name}_{n}" if n > 1 else name for name in wanted] for n in count(1))
     return next(names for names in candidates if taken.isdisjoint(names))
 
 
-def _group_rates(table: Table, name: str, recommended: np.ndarray) -> pd.DataFrame:
+def _group_rates(
+    table: Table, name: str, recommended: pd.Series, language: Language
+) -> pd.DataFrame:
     """A tie is counted apart, and not as selected."""
-    groups = tidy_column(table, name).replace("", BLANK_GROUP).to_numpy()
-    found = rates(recommended == YES, groups)
-    found.insert(2, "tied", pd.Series(recommended == TIE).groupby(groups).sum())
+    groups = tidy_column(table, name).replace("", language("blank_group")).to_numpy()
+    found = rates(np.asarray(recommended == YES), groups)
+    found.insert(2, "tied", (recommended == TIE).groupby(groups).sum())
     return found

@@ -10,13 +10,10 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from kancil.applicants.models import fit_model, folds, probabilities
 from kancil.applicants.quota import THRESHOLD
+from kancil.texts import say
 
 SIGNIFICANCE = 0.05
 RANKING_SIGNIFICANCE = 0.01  # stricter: folds share training rows, which this test ignores
-NOT_VALIDATED = (
-    "The model could not be checked, because one outcome has a single row. "
-    "Do not rely on these recommendations."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,24 +62,34 @@ class Validation:
 
     @property
     def verdict(self) -> str:
-        test = f"McNemar's test, {'p < 0.001' if self.p < 0.001 else f'p = {self.p:.3f}'}"
+        test = say("mcnemar", sign="<" if self.p < 0.001 else "=", p=max(self.p, 0.001))
         if self.beats_baseline:
-            return f"The model is better than the majority baseline ({test})."
-        verdict = "The model is no better than the majority baseline"
-        if self.accuracy > self.baseline:
-            verdict += f": on {len(self.outcomes):,} rows, its lead could be luck ({test})"
-        if self.ranks_better_than_chance:
-            return (
-                f"{verdict}. It does rank better than chance: trust its order, not its yes or no."
-            )
-        return f"{verdict}. Do not rely on these recommendations."
+            return say("better", test=test)
+        leads = self.accuracy > self.baseline
+        return say(
+            "no_better",
+            luck=say("luck", count=len(self.outcomes), test=test) if leads else "",
+            advice=say("trust_order" if self.ranks_better_than_chance else "do_not_rely"),
+        )
 
 
-def cross_validate(model: str, features: pd.DataFrame, outcomes: np.ndarray) -> Validation | None:
-    """None if an outcome has too few rows to be both learned and tested."""
-    splits = folds(outcomes)
-    held_out = np.empty(len(outcomes))
-    for training, test in splits:
-        fitted = fit_model(model, features.iloc[training], outcomes[training])
-        held_out[test] = probabilities(fitted, features.iloc[test])
-    return Validation(outcomes, held_out, len(splits)) if splits else None
+def cross_validate(
+    model: str,
+    features: pd.DataFrame,
+    outcomes: np.ndarray,
+    copies: np.ndarray,
+    fixed: dict[str, int] | None = None,
+) -> Validation | None:
+    """None if an outcome has too few rows to be both learned and tested.
+
+    Rows with the same number in `copies` share a fold, and only the first of them is tested.
+    """
+    groups = pd.factorize(copies)[0]
+    firsts = np.unique(groups, return_index=True)[1]
+    splits = folds(outcomes[firsts])
+    held_out = np.empty(len(firsts))
+    for _, test in splits:
+        is_learned = ~np.isin(groups, test)
+        fitted = fit_model(model, features[is_learned], outcomes[is_learned], fixed)
+        held_out[test] = probabilities(fitted, features.iloc[firsts[test]])
+    return Validation(outcomes[firsts], held_out, len(splits)) if splits else None

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,37 +11,52 @@ if TYPE_CHECKING:
 
 MOST_APPLICANTS, MOST_GROUPS = 10, 30
 
+Many = list[str] | None
+
+
+def _many(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=f"{text} May be repeated.")
+
 
 def beasiswa(
-    history: Annotated[
-        Path | None, Argument(help="Past applicants and their outcomes, as CSV or XLSX.")
-    ] = None,
+    history: Annotated[Path | None, Argument(help="Past applicants and their outcomes.")] = None,
     applicants: Annotated[Path | None, Argument(help="The applicants to judge.")] = None,
     label: Annotated[str, Option(help="The history's column of outcomes.")] = "Beasiswa",
     features: Annotated[
         str | None, Option(help="Columns to learn from: IP,SKS.  [default: all suitable ones]")
     ] = None,
-    positive: Annotated[str | None, Option(help="The good outcome, such as Ya.")] = None,
+    positive: Annotated[Many, _many("VALUE", "A good outcome, such as Ya.")] = None,
     categorical: Annotated[str | None, Option(help="Columns whose numbers are codes.")] = None,
-    model: Annotated[str, Option(help="Any classifier in `kancil list`.")] = "naive-bayes",
-    quota: Annotated[int | None, Option(help="Recommend this many, from the top.")] = None,
-    groups: Annotated[
-        list[str] | None,
-        Option("--group", metavar="COLUMN", help="Report selection rates by it. May be repeated."),
+    model: Annotated[str, Option(help="Or any classifier in `kancil list`.")] = "monotone",
+    higher: Annotated[Many, _many("COLUMN", "Higher is better in it.")] = None,
+    lower: Annotated[Many, _many("COLUMN", "Lower is better in it.")] = None,
+    require: Annotated[Many, _many("RULE", 'What an applicant must meet: "IPK>=3".')] = None,
+    quota: Annotated[Many, _many("[GROUP=]N", "Recommend this many, from the top.")] = None,
+    quota_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each of its groups has its own quota.")
     ] = None,
+    reserve: Annotated[int, Option(help="Mark this many more as reserves.")] = 0,
+    tie_break: Annotated[Many, _many("COLUMN[:high|low]", "Order equals by it.")] = None,
+    groups: Annotated[Many, _many("COLUMN", "Report selection rates by it.", "--group")] = None,
+    sheet: Annotated[str | None, Option(help="The history's sheet.")] = None,
+    applicants_sheet: Annotated[str | None, Option(help="The applicants' sheet.")] = None,
+    read_as: Annotated[Many, _many("WORD=VALUE", "What a word in a cell means: Alm=0.")] = None,
+    lang: Annotated[str, Option(help="en for English, id for Indonesian.")] = "en",
     out: Annotated[Path | None, Option(metavar="FILE", help="The result: .csv or .xlsx.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="An HTML report.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Recommend scholarship holders from past decisions.
 
-    With no files, it runs on a synthetic cohort.
+    With a history alone, it checks the model. With no files, it runs on a synthetic cohort.
     """
     from kancil.applicants.outputs import check_outputs
 
-    if history and applicants and not (out or report):
+    if history and (applicants or applicants_sheet) and not (out or report):
         raise ValueError("Say where the result goes: --out FILE, ending in .csv or .xlsx.")
     check_outputs(out, report, [path for path in (history, applicants) if path], overwrite)
+    if unpaired := [text for text in read_as or () if "=" not in text]:
+        raise ValueError(f"--read-as needs WORD=VALUE, as in Alm=0, not {unpaired[0]!r}.")
 
     from kancil.applicants import recommend
 
@@ -50,72 +65,108 @@ def beasiswa(
         applicants,
         label=label,
         features=features,
-        positive=positive,
+        positive=positive or None,
         categorical=categorical or (),
         model=model,
-        quota=quota,
+        higher=higher or (),
+        lower=lower or (),
+        quota=_quota(quota or []),
+        quota_by=quota_by,
+        reserve=reserve,
+        require=require or (),
+        tie_break=tie_break or (),
         groups=groups or (),
+        sheet=sheet,
+        applicants_sheet=applicants_sheet,
+        read_as=dict(text.rpartition("=")[::2] for text in read_as or ()),
+        lang=lang,
     )
     result.save(out, report, overwrite)
     _print_data(result)
     _print_validation(result)
     print("", *result.summary, sep="\n")
     _print_groups(result)
-    if not out:
+    if result.applicants and not out:
         _print_first_rows(result)
     if out or report:
-        print(f"\nWrote {' and '.join(str(path) for path in (out, report) if path)}")
-    print("These are recommendations; people decide.")
+        print("\n" + result.language("wrote", files=[path for path in (out, report) if path]))
+    if result.applicants:
+        print(result.language("people_decide"))
+
+
+def _quota(given: list[str]) -> int | dict[str, int] | None:
+    from kancil.applicants.quota import OTHERS
+
+    places = {}
+    for text in given:
+        group, _, number = text.rpartition("=")
+        if not number.strip().isdecimal():
+            raise ValueError(
+                f"A quota must be a whole number such as 10, or Hukum=3, not {text!r}."
+            )
+        if (group := group or OTHERS) in places:
+            raise ValueError(f"--quota {text} repeats an earlier quota.")
+        places[group] = int(number)
+    return places if set(places) - {OTHERS} else places.get(OTHERS)
 
 
 def _print_data(result: "Recommendation") -> None:
-    past = result.history
-    print(
-        f"History:    {len(past.outcomes):,} rows of {result.history_source}, "
-        f"{past.outcomes.sum():,} with {past.label} = {past.positive}"
-    )
-    print(f"Applicants: {len(result.results):,} rows of {result.applicants.source}")
-    print(f"Used:       {', '.join(past.features.columns.str.strip())}")
-    for name, why in past.unused.items():
-        print(f"Not used:   {name.strip()} ({why})")
-    for note in result.notes:
-        print(f"Note:       {note}")
+    past, say = result.history, result.language
+    counts = {"count": len(past.outcomes), "good": past.outcomes.sum(), "positive": past.positive}
+    source = result.history_source
+    lines = [(say("history"), say("history_rows", source=source, label=past.label, **counts))]
+    if result.applicants:
+        rows = say("applicant_rows", count=len(result.results), source=result.applicants.source)
+        lines.append((say("applicants"), rows))
+    for heading, text in (*lines, *result.method):
+        print(f"{heading + ':':12}{text}")
     print()
 
 
 def _print_validation(result: "Recommendation") -> None:
+    say = result.language
     if check := result.validation:
+        rows = [
+            (result.model_name, check.accuracy, check.auc),
+            (say("baseline"), check.baseline, 0.5),
+        ]
         print_table(
-            [f"Cross-validated, {check.folds} folds", "Accuracy", "AUC"],
-            [
-                (result.model_name, f"{check.accuracy:.3f}", f"{check.auc:.3f}"),
-                ("majority baseline", f"{check.baseline:.3f}", "0.500"),
-            ],
+            [say("cross_validated", folds=check.folds), say("accuracy"), "AUC"],
+            [[say.show(cell, ".3f") for cell in row] for row in rows],
         )
     print(result.verdict)
 
 
 def _print_groups(result: "Recommendation") -> None:
+    say = result.language
     for name, rates in result.group_rates.items():
         shown = rates.nlargest(MOST_GROUPS, "rows") if len(rates) > MOST_GROUPS else rates
-        lines = [
-            (group, f"{rows:,}", f"{selected:,}", tied, f"{rate:.1%}", f"{low:.1%} to {high:.1%}")
-            for group, rows, selected, tied, rate, low, high in shown.itertuples()
-        ]
+        lines = []
+        for group, rows, selected, tied, *shares in shown.itertuples():
+            rate, low, high = (say.show(share, ".1%") for share in shares)
+            counts = map(say.show, (rows, selected, tied))
+            lines.append((group, *counts, rate, say("range", low=low, high=high)))
         print()
-        print_table([name, "Applicants", "Recommended", "Tied", "Rate", "95% interval"], lines)
+        print_table(
+            [name, *map(say, ("applicants", "list_yes", "tied", "rate", "interval"))], lines
+        )
         if len(shown) < len(rates):
-            print(f"These are the {len(shown)} largest of {len(rates):,} groups.")
+            print(say("largest_groups", count=len(shown), total=len(rates)))
 
 
 def _print_first_rows(result: "Recommendation") -> None:
-    first = result.results.head(MOST_APPLICANTS)
-    names = result.applicants.cells.iloc[: len(first), 0]
+    from kancil.applicants.lists import who
+
+    assert result.applicants
+    say, first = result.language, result.results.dropna().sort_values("rank", kind="stable")
+    first, names = first.head(MOST_APPLICANTS), who(result)
+    people = result.applicants.cells.loc[first.index, names].to_numpy()
     lines = [
-        (name, f"{row.probability:.4f}", row.recommended, row.reason)
-        for name, row in zip(names, first.itertuples(), strict=True)
+        (row.rank, *person, say.show(row.probability, ".4f"), row.recommended, row.reason)
+        for person, row in zip(people, first.itertuples(), strict=True)
     ]
+    header = [say("rank"), *names, say("probability"), say("list_yes"), say("why")]
     print()
-    print_table([str(names.name), *first.columns], lines, left=4)
+    print_table(header, lines, left=len(header))
     if len(first) < len(result.results):
-        print(f"These are the first {len(first)} rows. --out FILE writes them all.")
+        print(say("first_rows", count=len(first)))

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from kancil.agents.asking import Asked, Predicts
 from kancil.agents.features.numbering import Numbering
 from kancil.inspection.actions import Actions
-from kancil.inspection.contract import Action, Observation
-from kancil.inspection.copies import copy_env
+from kancil.inspection.contract import Action, Observation, OffersHeldOut
+from kancil.inspection.copies import copy_env, is_shared
 from kancil.inspection.layers import time_limit
 from kancil.inspection.playing import Session
 
@@ -41,7 +41,10 @@ def play_episodes(
     cap = max_steps or time_limit(env) or DEFAULT_CAP
     played: list[Episode] = []
     cut_off = 0
-    with Session(copy_env(env), int(env_seed)) as session:
+    trial = copy_env(env)
+    if isinstance(trial.unwrapped, OffersHeldOut) and not is_shared(trial, env):
+        trial.unwrapped.for_scoring()
+    with Session(trial, int(env_seed)) as session:
         asked = Asked(agent, session.actions)
         while len(played) < episodes and (max_steps or cut_off < MOST_CUT_OFF):
             played.append(_play(asked, session, gamma, cap))

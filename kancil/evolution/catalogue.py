@@ -8,7 +8,6 @@ from typing import Any
 
 from kancil.checks import one_of
 from kancil.evolution.knapsack import random_knapsack
-from kancil.evolution.knapsack_files import read_knapsack
 from kancil.evolution.problems import LeadingOnes, OneMax, Problem, Rastrigin, Trap
 from kancil.files import FilePath
 
@@ -32,6 +31,8 @@ def make_problem(
     name, path = str(name_or_file).lower(), Path(name_or_file).expanduser()
     build: Callable[..., Problem]
     if name not in PROBLEMS and (path.is_file() or path.suffix or len(path.parts) > 1):
+        from kancil.evolution.knapsack_files import read_knapsack  # pandas is slow to import
+
         build = partial(read_knapsack, path)
     else:
         build = PROBLEMS[one_of("problem", name, PROBLEMS)]

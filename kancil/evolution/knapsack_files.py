@@ -1,153 +1,176 @@
 """Knapsack files: a table with a header, or count, capacity and then profit-weight pairs."""
 
-import csv
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from kancil.evolution.knapsack import Knapsack
+from kancil.evolution.knapsack import LARGEST_NUMBER, Knapsack
 from kancil.evolution.problems import MOST_SIZE
-from kancil.evolution.written_numbers import Cell, read_numbers
+from kancil.tables.grids import WORKBOOKS, Grid, Workbook, read_text, text_grid
+from kancil.tables.layout import find_table
+from kancil.tables.numbers import read_number
 
 MOST_BYTES = 5_000_000
 HEADERS = {
     "profit": r"profits?|values?|keuntungan|nilai",
     "weight": r"weights?|berat|bobot",
 }
-_SEPARATORS = "\t;|, "
+_CAPACITY = re.compile(r"(?i)\W*(?:capacity|kapasitas)[\s:=]+(\S+)")
 _FORMS = (
     "A knapsack file holds the count of items, the capacity, then a profit and a weight on each "
-    "line; or it is a CSV whose header names the columns profit and weight."
+    "line; or it is a table whose header names the columns profit and weight."
 )
 
 
-class Line(NamedTuple):
-    number: int
+class Cell(NamedTuple):
+    line: int
+    meaning: str
     text: str
-
-    def cells(self, separator: str) -> list[str]:
-        text = " ".join(self.text.split()) if separator == " " else self.text
-        try:
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise ValueError(f"line {self.number}: {error}.") from None
-        return [cell.strip() for cell in cells]
-
-
-def read_knapsack(path: Path, capacity: float | None = None) -> Knapsack:
-    """The knapsack in a file. A `capacity` that is given replaces the file's own."""
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise ValueError(f"{path} is over the limit of {MOST_BYTES:,} bytes.")
-        # Only numbers and headers are read, so an accent in another encoding does no harm.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror or error}.") from None
-    if "\0" in text:
-        raise ValueError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
-    lines = [
-        Line(number, line)
-        for number, line in enumerate(text.split("\n"), start=1)
-        if re.search(r'[^\s,;|"\x1a]', line) and not line.lstrip().startswith("#")
-    ]
-    if not lines:
-        raise ValueError(f"{path} is empty. {_FORMS}")
-    try:
-        items, stated_capacity, separator = _from_table(lines) or _from_pairs(lines)
-        if len(items) > 2 * MOST_SIZE:
-            raise ValueError(f"line {items[2 * MOST_SIZE].line}: the limit is {MOST_SIZE:,} items.")
-        numbers = read_numbers(items + stated_capacity, separator)
-    except ValueError as error:
-        raise ValueError(f"{path}, {error}") from None
-    if capacity is None and not stated_capacity:
-        raise ValueError(f"{path} states no capacity. Give --capacity (capacity= in Python).")
-    profits, weights = numbers[0 : len(items) : 2], numbers[1 : len(items) : 2]
-    return Knapsack(profits, weights, numbers[-1] if capacity is None else capacity, path.name)
 
 
 # Both forms give: each item's profit and weight in turn, the capacity if any, and the separator.
 Contents = tuple[list[Cell], list[Cell], str]
 
 
-def _from_table(lines: list[Line]) -> Contents | None:
-    if not (found := _find_header(lines)):
+def read_knapsack(path: Path, capacity: float | None = None) -> Knapsack:
+    """The knapsack in a file. A `capacity` that is given replaces the file's own."""
+    items, stated_capacity, separator = _contents(path)
+    if len(items) > 2 * MOST_SIZE:
+        line = items[2 * MOST_SIZE].line
+        raise ValueError(f"{path}, line {line}: the limit is {MOST_SIZE:,} items.")
+    numbers = _values(path, items + stated_capacity, separator)
+    if capacity is None and not stated_capacity:
+        raise ValueError(f"{path} states no capacity. Give --capacity (capacity= in Python).")
+    profits, weights = numbers[0 : len(items) : 2], numbers[1 : len(items) : 2]
+    return Knapsack(profits, weights, numbers[-1] if capacity is None else capacity, path.name)
+
+
+def _contents(path: Path) -> Contents:
+    if path.suffix.lower() in WORKBOOKS:
+        book = Workbook(path, MOST_BYTES)
+        for grid in map(book.grid, book.names):
+            if found := _from_table(grid):
+                return found
+        raise ValueError(f"{path} has no sheet whose header names the columns profit and weight.")
+    lines = re.split(r"\r\n?|\n", read_text(path, MOST_BYTES).replace("\x1a", ""))
+    text = "\n".join("" if line.lstrip().startswith("#") else line for line in lines)
+    if not re.search(r'[^\s,;|"]', text):
+        raise ValueError(f"{path} is empty. {_FORMS}")
+    text = re.sub(r'(?<=[,;]) +(?=")', "", text)
+    spaced = re.sub(r"(?m)^ | $", "", re.sub(r"[^\S\n]+", " ", text))
+    if all(re.search(names, text, re.IGNORECASE) for names in HEADERS.values()):
+        found = _from_table(text_grid(text, path)) or _from_table(text_grid(spaced, path, " "))
+        if found:
+            return found
+    return _from_pairs(path, spaced)
+
+
+def _from_table(grid: Grid) -> Contents | None:
+    def is_header(row: list[str]) -> bool:
+        is_sentence = grid.separator == " " and (any(row[3:]) or "and" in row)
+        return not is_sentence and all(_columns(row, kind) for kind in HEADERS)
+
+    rows = dict(zip(grid.cells.index, grid.cells.to_numpy().tolist(), strict=True))
+    if not any(map(is_header, list(rows.values())[:100])):
         return None
-    header, separator, columns = found
-    width = len(header.cells(separator))
-    items, capacity = [], []
-    for line in lines:
-        cells = line.cells(separator)
-        filled = [cell for cell in cells if cell]
-        if stated := re.fullmatch(r"(?i)(?:capacity|kapasitas)[\s:=]+(\S+)", " ".join(filled)):
-            capacity = [Cell(line.number, "capacity", stated[1])]
-        elif line.number > header.number and not _is_total(filled):
-            if any(cells[width:]):
-                raise ValueError(
-                    f"line {line.number}: it has {len(cells)} cells, but the header has {width}."
-                )
-            cells += [""] * width
-            items += [Cell(line.number, kind, cells[column]) for kind, column in columns.items()]
-    if not items:
-        raise ValueError(f"line {header.number}: no items follow the header.")
-    return items, capacity, separator
+    capacities = [
+        Cell(line, "capacity", stated[1])
+        for line, row in rows.items()
+        if (stated := _CAPACITY.fullmatch(" ".join(row).strip()))
+    ]
+    items = grid.cells.drop([cell.line for cell in capacities])
+    table = find_table(grid._replace(cells=items), is_header)
+    cells = []
+    for kind in HEADERS:
+        headers = [table.aliases.get(header, header) for header in table.cells]
+        if len(places := _columns(headers, kind)) > 1:
+            line = next(line for line, row in rows.items() if is_header(row))
+            raise ValueError(f"{grid.source}, line {line}: several columns name the {kind}.")
+        column = table.cells.iloc[:, places[0]]
+        cells.append(list(map(Cell, column.index, [kind] * len(column), column.str.strip())))
+    return (
+        [cell for pair in zip(*cells, strict=True) for cell in pair],
+        capacities[-1:],
+        grid.separator,
+    )
 
 
-def _find_header(lines: list[Line]) -> tuple[Line, str, dict[str, int]] | None:
-    """The line that names both columns, its separator, and where those columns are."""
-    for line in lines:
-        if not all(re.search(names, line.text, re.IGNORECASE) for names in HEADERS.values()):
-            continue
-        for separator in _SEPARATORS:
-            # "Item_Weight (kg)" is the weight.
-            titles = [
-                re.sub(r"^item[ _]|\s*[(\[].*", "", cell.lower()) for cell in line.cells(separator)
-            ]
-            if separator == " " and (len(titles) > 3 or "and" in titles):
-                continue  # a sentence
-            columns = {
-                kind: [column for column, title in enumerate(titles) if re.fullmatch(names, title)]
-                for kind, names in HEADERS.items()
-            }
-            if all(columns.values()):
-                for kind, places in columns.items():
-                    if len(places) > 1:
-                        raise ValueError(f"line {line.number}: several columns name the {kind}.")
-                return line, separator, {kind: places[0] for kind, places in columns.items()}
-    return None
+def _columns(headers: list[str], kind: str) -> list[int]:
+    """ "Item_Weight (kg)" is the weight."""
+    titles = [re.sub(r"^item[ _]|\s*[(\[].*", "", header.strip().lower()) for header in headers]
+    return [place for place, title in enumerate(titles) if re.fullmatch(HEADERS[kind], title)]
 
 
-def _is_total(cells: list[str]) -> bool:
-    return any(re.fullmatch(r"(?i)((grand )?totals?|sum|jumlah):?", cell) for cell in cells)
-
-
-def _from_pairs(lines: list[Line]) -> Contents:
+def _from_pairs(path: Path, text: str) -> Contents:
+    lines = [pair for pair in enumerate(text.split("\n"), 1) if re.search(r'[^ ,;|"]', pair[1])]
     # Titles come before the first line that is all numbers.
-    start = next((line for line in lines if re.fullmatch(r'[\d\s.,;|"]+', line.text)), None)
+    start = next((number for number, line in lines if re.fullmatch(r'[\d .,;|"]+', line)), None)
     if not start:
-        raise ValueError(f"line {lines[0].number}: found neither a count nor a header. {_FORMS}")
-    lines = lines[lines.index(start) :]
-    separator = next((mark for mark in ";|" if mark in lines[-1].text), " ")
-    if separator == " " and not re.search(r'[\d"]\s+[\d"]', lines[-1].text):
-        separator = "," if "," in lines[-1].text else " "
-    rows = [(line.number, [cell for cell in line.cells(separator) if cell]) for line in lines]
+        raise ValueError(
+            f"{path}, line {lines[0][0]}: found neither a count nor a header. {_FORMS}"
+        )
+    separator = next((mark for mark in ";|" if mark in lines[-1][1]), " ")
+    if separator == " " and not re.search(r'[\d"] [\d"]', lines[-1][1]):
+        separator = "," if "," in lines[-1][1] else " "
+    rows = [(number, _split(line, separator)) for number, line in lines if number >= start]
     cells = [(number, cell) for number, row in rows for cell in row]
     if len(cells) < 2 or not re.fullmatch(r"0*[1-9]\d{0,8}", cells[0][1]):
-        raise ValueError(f"line {start.number}: expected a count and a capacity. {_FORMS}")
+        raise ValueError(f"{path}, line {start}: expected a count and a capacity. {_FORMS}")
     count, (capacity_line, capacity), pairs = int(cells[0][1]), cells[1], cells[2:]
 
-    last = rows[-1][1]
+    rows = [(number, row) for number, row in rows if number > capacity_line]
+    last = rows[-1][1] if rows else []
     if len(pairs) == 3 * count and len(last) == count and set(last) <= {"0", "1"}:
         rows, pairs = rows[:-1], pairs[:-count]  # published instances end with their solution
+    if count > 2 and [len(row) for _, row in rows] == [count, count]:  # profits, then weights
+        rows, pairs = [], [pairs[item + half] for item in range(count) for half in (0, count)]
     for number, row in rows:
-        if number > capacity_line and len(row) % 2:
+        if len(row) % 2:
+            shown = " ".join(row)[:60]
             raise ValueError(
-                f"line {number}: expected a profit and a weight, not {' '.join(row)[:60]!r}."
+                f"{path}, line {number}: expected a profit and a weight, not {shown!r}."
             )
     if len(pairs) != 2 * count:
         raise ValueError(
-            f"line {start.number}: the count is {count:,}, but {len(pairs) / 2:,g} items follow. "
+            f"{path}, line {start}: the count is {count:,}, but {len(pairs) / 2:,g} items follow. "
             f"{_FORMS}"
         )
     kinds = [*HEADERS] * count
     items = [Cell(number, kind, text) for (number, text), kind in zip(pairs, kinds, strict=True)]
     return items, [Cell(capacity_line, "capacity", capacity)], separator
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """Not a grid: one line may hold all the items."""
+    cells = re.findall(rf' *"[^"]*"|[^{separator}]+', line)
+    return [text for cell in cells if (text := cell.strip(' "'))]
+
+
+def _values(path: Path, cells: list[Cell], separator: str) -> list[float]:
+    """Profits can be of any size, so the file's other numbers must show what 1.200 means."""
+
+    def refusal(cell: Cell, cause: str) -> ValueError:
+        return ValueError(
+            f"{path}, line {cell.line}: the {cell.meaning} {cell.text[:40]!r} {cause}."
+        )
+
+    readings, decimal_marks = [], set[str]()
+    for cell in cells:
+        if (reading := read_number(cell.text)) is None:
+            raise refusal(cell, "is not a number" if cell.text else "is empty")
+        readings.append(reading)
+        if (marks := re.findall("[.,]", cell.text)) and not reading.is_ambiguous:
+            is_grouping = marks.count(marks[-1]) > 1
+            decimal_marks |= set(".,") - {marks[-1]} if is_grouping else {marks[-1]}
+    if not decimal_marks and separator != ";":  # semicolons come from where a point groups
+        decimal_marks = {"."} if all("," not in cell.text for cell in cells) else set()
+    values = []
+    for cell, (value, is_ambiguous, *_) in zip(cells, readings, strict=True):
+        if is_ambiguous and len(decimal_marks) != 1:
+            advice = "Write thousands without a separator, or add a 0 to the decimals"
+            raise refusal(cell, f"could have decimals or thousands. {advice}")
+        is_grouped = is_ambiguous and decimal_marks.isdisjoint(cell.text)
+        values.append(round(value * 1000, 6) if is_grouped else value)
+        if not 0 <= values[-1] <= LARGEST_NUMBER:
+            raise refusal(cell, f"must be from 0 to {LARGEST_NUMBER:g}")
+    return values

@@ -94,6 +94,12 @@ class OffersPastDecisions(Protocol):
 
 
 @runtime_checkable
+class OffersHeldOut(Protocol):
+    def for_scoring(self) -> None:
+        """Switch to cases that no agent has learned from. It is called on a copy."""
+
+
+@runtime_checkable
 class OffersPicture(Protocol):
     def picture(self, policy: BatchPolicy | None = None, tall: bool = False) -> np.ndarray:
         """An RGB frame of the episode so far, which may also show what `policy` would do."""

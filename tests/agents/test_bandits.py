@@ -166,7 +166,11 @@ def test_a_bad_history_is_refused():
 def test_the_public_students_on_two_columns(data_folder):
     columns = [f"Curricular units 1st sem ({part})" for part in ("grade", "approved")]
     env = beasiswa(
-        data=data_folder / "uci_dropout.csv", label="Target", positive="Graduate", features=columns
+        data=data_folder / "uci_dropout.csv",
+        label="Target",
+        positive="Graduate",
+        features=columns,
+        hold_out=False,
     )
     totals = [Bandit(env, seed=seed).learn(4424).episodes.returns[0] for seed in range(20)]
     assert np.mean(totals) >= 1150 and min(totals) > 1005

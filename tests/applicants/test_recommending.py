@@ -9,6 +9,7 @@ from kancil.applicants.quota import decide
 from kancil.applicants.rates import rates
 from kancil.applicants.validation import Validation
 from kancil.components.catalogue import make_component, names_for
+from kancil.texts import Language
 
 HISTORY = pd.DataFrame(
     {
@@ -22,7 +23,7 @@ APPLICANTS = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize("model", names_for("policy"))
+@pytest.mark.parametrize("model", ["monotone", *names_for("policy")])
 def test_every_classifier_takes_words_and_blanks_in_any_row_order(model, monkeypatch):
     if model in ("backprop", "quickprop", "dbn"):  # each is fitted a dozen times
         epochs = 100 if model == "quickprop" else 600
@@ -45,7 +46,9 @@ def test_few_awards(model, awards):
 
 def test_naive_bayes_gives_its_likelihood_ratios():
     # With Laplace's rule, sewa is 5/7 of Ya and 2/8 of Tidak; milik is 2/7 and 6/8.
-    reasons = recommend(HISTORY, APPLICANTS, features="Rumah").results.reason.tolist()
+    reasons = recommend(
+        HISTORY, APPLICANTS, features="Rumah", model="naive-bayes"
+    ).results.reason.tolist()
     assert reasons[0] == "For: Rumah = sewa (odds ×2.86)."
     assert reasons[1] in {f"Against: Rumah = milik (odds ÷{each})." for each in (2.62, 2.63)}
     assert reasons[3] == "No column changes the past rate. Not in the history: Rumah = asrama."
@@ -55,7 +58,7 @@ def test_a_tree_gives_its_rule():
     assert recommend(HISTORY, APPLICANTS, features="Rumah", model="id3").results.reason.tolist()[
         2:4
     ] == [
-        "Rule: Rumah is missing (the branches below are averaged).",
+        "Check: every criterion is blank. Rule: Rumah is missing (the branches below are averaged).",
         "Rule: Rumah = asrama (unseen here) (Ya in 6 of 12 past cases).",
     ]
 
@@ -79,7 +82,8 @@ def test_other_models_give_the_change_from_a_typical_value():
     ],
 )
 def test_quota(quota, expected):
-    decisions = decide(np.array([0.7, 0.9, 0.2, 0.7]), quota)
+    chances = np.array([0.7, 0.9, 0.2, 0.7])
+    decisions = decide(chances, [chances], quota, 0, Language("en"))
     assert " ".join(decisions.recommended) == expected
     assert ("2 applicants for 1 place" in decisions.remarks[0]) == (quota == 2)
     assert ("Fills the quota" in decisions.remarks[2]) == (quota == 9)
@@ -123,7 +127,13 @@ def test_two_values_that_each_suffice_for_a_no_are_both_named():
 
 def test_earlier_results_are_kept_and_not_learned_from():
     result = recommend(HISTORY.assign(probability=HISTORY.IP / 4), APPLICANTS.assign(Reason="own"))
-    assert list(result.table)[2:] == ["Reason", "probability_2", "recommended_2", "reason_2"]
+    assert list(result.table)[2:] == [
+        "Reason",
+        "probability_2",
+        "recommended_2",
+        "reason_2",
+        "rank",
+    ]
     assert set(result.table.Reason) == {"own"} and "probability" in result.history.unused
 
 

@@ -21,6 +21,7 @@ def test_the_known_probabilities(kancil_command, data_folder, form):
     tables = data_folder / "tables"
     status, printed = kancil_command(
         f"beasiswa {tables}/history{form}.csv {tables}/applicants.csv --features IP,SKS --out r.csv"
+        " --model naive-bayes"
     )
     assert status == 0, printed
     result = pd.read_csv("r.csv", dtype={"NIM": str})
@@ -75,7 +76,7 @@ def test_xlsx_and_report(kancil_command, files):
         ("absent.csv old.csv --out new.csv", "already exists"),
         ("old.csv new.csv --out r.txt", ".csv or .xlsx"),
         ("old.csv new.csv", "--out"),
-        ("old.csv --out r.csv", "both the history and the applicants"),
+        ("old.csv --out r.csv", "A history alone"),
         ("old.csv new.csv --out r.csv --quota -1", "quota"),
         ("old.csv new.csv --out r.csv --model bayes", "naive-bayes"),
         ("old.csv new.csv --out r.csv --group Kota", "Kota"),
@@ -86,3 +87,25 @@ def test_a_refusal_changes_no_file(kancil_command, files, arguments, cause):
     status, printed = kancil_command(f"beasiswa {arguments}")
     assert status == 1 and cause in printed
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_history_alone_is_checked_and_reported(kancil_command, files):
+    status, printed = kancil_command("beasiswa old.csv --report r.html")
+    assert status == 0 and "Cross-validated" in printed and "Recommended" not in printed
+    assert "Confusion matrix" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_report_opens_with_the_chosen_and_speaks_indonesian(kancil_command, files):
+    new = files.drop(columns="Beasiswa").assign(Nama=[f"Pendaftar {n}" for n in range(60)])
+    new.to_csv("new.csv", index=False)
+    status, printed = kancil_command(
+        "beasiswa old.csv new.csv --lang id --quota 2 --quota hukum=3 --quota-by '<i>Prodi'"
+        " --reserve 1 --require 'IP>=2,5' --tie-break SKS --out r.csv --report r.html"
+    )
+    assert status == 0 and "Direkomendasikan: 5 dari 60" in printed
+    page, result = Path("r.html").read_text(encoding="utf-8"), pd.read_csv("r.csv", dtype=str)
+    opening = page[page.index("<body>") : page.index("Daftar cadangan")]
+    for name in result.Nama[result.recommended == "yes"]:
+        assert f">{name}<" in opening
+    assert "Rp750.000" in page and "<script" not in page
+    assert re.findall(r"\b(?:the|of|and|is)\b", printed + page[page.index("<body>") :]) == []

@@ -1,7 +1,7 @@
 """The scholarship bandit: its rules, its scores and its picture."""
 
 import json
-from itertools import product
+from itertools import pairwise, product
 
 import gymnasium as gym
 import numpy as np
@@ -48,7 +48,7 @@ def play(env, action, seed=0):
 
 
 def test_an_episode_is_one_shuffled_pass_that_pays_by_outcome():
-    env = gym.make(ID, data=TABLE)
+    env = gym.make(ID, data=TABLE, hold_out=False)
     steps = play(env, 1)
     grades, rewards = [step[0][0] for step in steps[:-1]], [step[1] for step in steps[1:]]
     assert sorted(grades) == list(TABLE.IP) != grades
@@ -60,13 +60,15 @@ def test_an_episode_is_one_shuffled_pass_that_pays_by_outcome():
 
 def test_a_rejection_shows_nothing_of_the_outcome():
     swapped = TABLE.assign(Beasiswa=TABLE.Beasiswa[::-1].to_numpy())
-    first, second = (play(gym.make(ID, data=table), 0) for table in (TABLE, swapped))
+    first, second = (
+        play(gym.make(ID, data=table, hold_out=False), 0) for table in (TABLE, swapped)
+    )
     np.testing.assert_equal(first, second)
     assert all(step[1] == 0 and step[4] == {} for step in first)
 
 
 def test_the_quota_is_observed_and_ends_the_episode():
-    env = gym.make(ID, data=TABLE, quota=2)
+    env = gym.make(ID, data=TABLE, quota=2, hold_out=False)
     assert [step[0][-2:].tolist() for step in play(env, 1)] == [[2, 8], [1, 7], [0, 6]]
     assert play(env, 0)[-1][0][-2:].tolist() == [2, 0]
     assert env.unwrapped.pool.shape == (8, 3)
@@ -75,7 +77,9 @@ def test_the_quota_is_observed_and_ends_the_episode():
 def test_past_decisions_are_laid_out_as_the_pool(tmp_path):
     path = tmp_path / "past.csv"
     path.write_text("prodi;ip;Beasiswa\nti;3,5;Ya\nSI;3;\nsi;2,5;Tidak\n")
-    contexts, actions, rewards = gym.make(ID, data=TABLE, quota=2).unwrapped.past_decisions(path)
+    contexts, actions, rewards = gym.make(
+        ID, data=TABLE, quota=2, hold_out=False
+    ).unwrapped.past_decisions(path)
     assert contexts.tolist() == [[3.5, 0, 1], [2.5, 1, 0]]
     assert (actions.tolist(), rewards.tolist()) == ([1, 1], [1, -1])
 
@@ -148,7 +152,9 @@ def test_summed_regret_and_real_play_find_the_same_value(monkeypatch):
 
 
 def test_whatever_changes_play_is_sampled():
-    doubled = gym.wrappers.TransformReward(gym.make(ID, data=TABLE), lambda reward: 2 * reward)
+    doubled = gym.wrappers.TransformReward(
+        gym.make(ID, data=TABLE, hold_out=False), lambda reward: 2 * reward
+    )
     doubled.exploration_budget = 0
     score = kancil.score(AwardFrom(3), doubled, episodes=2)
     assert (score.value, score.exact, score.references) == (4, False, {})
@@ -166,17 +172,19 @@ def test_a_predict_that_is_secretly_random_is_sampled():
 
 
 def test_a_table_has_references_and_no_optimum():
-    score = kancil.score(AwardFrom(3), gym.make(ID, data=TABLE))
+    score = kancil.score(AwardFrom(3), gym.make(ID, data=TABLE, hold_out=False))
     assert (score.value, score.exact, score.optimum, score.gap) == (2, True, None, None)
     assert score.references["hindsight"] == 4
-    score = kancil.score(AwardFrom(3.25), gym.make(ID, data=TABLE, quota=2))
+    score = kancil.score(AwardFrom(3.25), gym.make(ID, data=TABLE, quota=2, hold_out=False))
     assert (score.value, score.exact, score.references["hindsight"]) == (2, False, 2)
 
 
 def test_the_references_on_the_uci_file(data_folder):
     columns = [f"Curricular units 1st sem ({name})" for name in ("grade", "approved")]
     path = data_folder / "uci_dropout.csv"
-    env = gym.make(ID, data=path, label="Target", positive="Graduate", features=columns)
+    env = gym.make(
+        ID, data=path, label="Target", positive="Graduate", features=columns, hold_out=False
+    )
     score = kancil.score(AwardFrom(0), env)
     assert (score.value, score.references["hindsight"]) == (-6, 2209)
     assert score.references["cross-validated model"] == pytest.approx(1200, abs=15)  # other folds
@@ -184,7 +192,7 @@ def test_the_references_on_the_uci_file(data_folder):
 
 def test_train_prints_the_references_and_the_rows_left_out(kancil_command):
     TABLE.assign(Beasiswa=[None, *TABLE.Beasiswa[1:]]).to_csv("past.csv", index=False)
-    line = f"train {ID} --agent random --steps 10 --env-arg data=past.csv"
+    line = f"train {ID} --agent random --steps 10 --env-arg data=past.csv --env-arg hold_out=false"
     status, printed = kancil_command(line)
     assert status == 0
     assert "hindsight 4, cross-validated model" in printed
@@ -219,3 +227,43 @@ def test_the_award_region_lies_on_the_policys_side():
     tinted = (np.abs(frame[100].astype(int) - AWARD_REGION) <= 1).all(axis=1)
     assert not tinted[:380].any()
     assert tinted[430:540].all()
+
+
+def random_outcomes(copies=1):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((200, 3)).round(3), columns=["A", "B", "C"])
+    return pd.concat([table.assign(Beasiswa=rng.permutation(200) < 100)] * copies)
+
+
+class Remembers:
+    """Awards everyone once, and then those who paid."""
+
+    def __init__(self, env):
+        steps = play(env, 1)
+        self.good = {seen.tobytes() for (seen, *_), (_, paid, *_) in pairwise(steps) if paid > 0}
+
+    def predict(self, observation, deterministic):
+        return int(np.float32(observation).tobytes() in self.good), None
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_remembering_a_table_earns_nothing_in_its_score(copies):
+    env = gym.make(ID, data=random_outcomes(copies))
+    agent = Remembers(env)
+    assert len(agent.good) == 50 and kancil.score(agent, env).value == 0
+    assert kancil.score(agent, gym.wrappers.TransformReward(env, float), episodes=2).value == 0
+    whole = gym.make(ID, data=random_outcomes(copies), hold_out=False)
+    assert kancil.score(Remembers(whole), whole).value == 100 * copies
+
+
+def test_neither_a_warm_start_nor_the_order_of_rows_gives_the_scored_half_away():
+    table = random_outcomes()
+    env = gym.make(ID, data=table).unwrapped
+    assert env.past_decisions(table[::-1])[0][::-1].tolist() == env.pool.tolist()
+    assert gym.make(ID, data=table[::-1]).unwrapped.pool[::-1].tolist() == env.pool.tolist()
+
+
+def test_saving_an_agent_that_holds_applicants_says_so(kancil_command):
+    for agent, holds_them in (("explore:naive-bayes", True), ("linucb", False)):
+        _, printed = kancil_command(f"train {ID} --agent {agent} --steps 9 --save a --overwrite")
+        assert ("holds the applicants" in printed) == holds_them

@@ -42,8 +42,12 @@ def test_forms_of_one_knapsack(read, text):
 def test_a_given_capacity_wins_and_accents_do_no_harm(read):
     assert read("1 9 4 5", capacity=7) == ([4], [5], 7)
     assert read("name,profit,weight\ncafé,4,5", "cp1252", capacity=7) == ([4], [5], 7)
-    with pytest.raises(ValueError, match="not UTF-8"):
-        read("1 9 4 5", "utf-16")
+    assert read("1 9 4 5", "utf-16") == ([4], [5], 9)
+    assert read('item,weight,profit\n"big\ntent",5,4', capacity=7) == ([4], [5], 7)
+
+
+def test_a_row_of_profits_and_a_row_of_weights_are_not_pairs(read):
+    assert read("4 10\n10 40 30 50\n5 4 6 3") == ([10, 40, 30, 50], [5, 4, 6, 3], 10)
 
 
 @pytest.mark.parametrize(
@@ -55,14 +59,14 @@ def test_a_given_capacity_wins_and_accents_do_no_harm(read):
         ("2\n50\n1 2\n3 heavy", "line 4: the weight 'heavy' is not a number"),
         ("1\n50\n-1 2", "line 3: the profit '-1' must be from 0"),
         ("profit,weight\n1,2", "--capacity"),
-        ("profit,weight\n", "line 1: no items"),
+        ("profit,weight\n", "line 1, but no rows"),
         ("profit,weight\n1,2\n\n3,", "line 4: the weight '' is empty"),
-        ("profit,weight\n1,2,5", "line 2: it has 3 cells"),
+        ("profit,weight\n1,2,5", "line 2: the row has 3 cells"),
         ("profit,value,weight\n1,2,5", "line 1: several columns name the profit"),
         ("profit;weight\n1.200;2", "line 2: the profit '1.200' could have decimals or thousands"),
-        ("profit;weight\n1,5;2\n1.5;2", "line 3: the profit '1.5' has another decimal mark"),
+        ("profit;weight\n1,5;2.5\n1.500;2", "line 3: the profit '1.500' could have decimals"),
         ("price,mass\nx,y", "columns profit and weight"),
-        pytest.param("1 " * 2_500_001, "limit of 5,000,000 bytes", id="too large"),
+        pytest.param("1 " * 2_500_001, "limit is 5,000,000 bytes", id="too large"),
     ],
 )
 def test_errors_name_the_line_and_the_cause(read, text, message):

@@ -27,7 +27,7 @@ class Explore(BanditAgent):
     model: Any = "naive-bayes"
     curiosity: float = 1.0
 
-    is_made_of_a_component = True
+    is_made_of_a_component = saves_its_cases = True
     fixed_settings = (*BanditAgent.fixed_settings, "model")
 
     def state_dict(self) -> dict[str, Any]:

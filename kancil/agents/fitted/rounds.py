@@ -35,7 +35,7 @@ class FittedAgent(SteppingAgent[Situation], abstract=True):
     epsilon: float = 0.2
 
     role: ClassVar[str]
-    is_made_of_a_component = True
+    is_made_of_a_component = saves_its_cases = True
     fixed_settings = (*SteppingAgent.fixed_settings, "model")
 
     def __post_init__(self) -> None:

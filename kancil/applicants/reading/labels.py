@@ -1,57 +1,54 @@
 """Which values of the label column are the good outcome."""
 
-import re
-
 import pandas as pd
 
-from kancil.applicants.reading.table import Table
-from kancil.applicants.reading.text import as_text, key, keys, spellings
+from kancil.applicants.reading.answers import NO, YES
 from kancil.checks import unknown
-
-_YES_WORDS = (
-    "ya|iya|y|yes|1|true|benar|terima|diterima|menerima|penerima|layak|setuju|disetujui|lolos"
-    "|lulus|dapat|mendapat|berhak|accepted|approved|awarded|eligible"
-)
-_YES = re.compile(_YES_WORDS)
-_NO = re.compile(
-    "tidak|tdk|t|n|no|0|false|salah|bukan|tolak|ditolak|gagal|rejected|denied|ineligible"
-    f"|(tidak|tdk|tak|bukan|non|not)[-_.]?({_YES_WORDS})"
-)
+from kancil.tables.table import Table
+from kancil.tables.text import as_text, key, keys, spellings
+from kancil.texts import say
 
 
 def read_outcomes(table: Table, label: str, positive: object) -> tuple[pd.Series, str, list[str]]:
-    """The outcome of each labelled line, the positive label as written, and notes."""
+    """The outcome of each labelled line, the positive label as written, and notes.
+
+    `positive` is None, a label, or a list of labels.
+    """
     written = spellings(table.cells[label])
     where = f"{table.source}: the column {label.strip()}"
     if not written:
         raise ValueError(f"{where} is empty. It should hold the past decisions.")
     labels = keys(table.cells[label])
-    labels = labels[labels != ""]
     if positive is None:
-        good = [each for each in written if _YES.fullmatch(each)]
-        unclear = [each for each in written if each not in good and not _NO.fullmatch(each)]
-        if "t" in written and not good:  # "tidak" beside "y", but "true" beside "f"
-            unclear.append("t")
+        good = [each for each in written if YES.fullmatch(each)]
+        unclear = [each for each in written if each not in good and not NO.fullmatch(each)]
+        if not good:  # t is "tidak" beside y, but "true" beside f; a lone x may be a tick
+            unclear += [each for each in written if each in ("t", "x")]
         if unclear:
             raise table.error(
                 labels.isin(unclear).idxmax(),
                 label,
                 f"is not a known word for yes or no. The column holds {_listed(written)}. Correct "
-                "the cell, or name the good outcome with --positive (positive= in Python).",
+                "the cell, or name each good outcome with --positive (positive= in Python).",
             )
     else:
-        good = [key(as_text(positive))]
-        if good[0] not in written:
-            choices = list(written.values())[:20]
-            raise ValueError(f"{where}: {unknown('positive label', positive, choices)}")
+        named = list(positive) if isinstance(positive, list | tuple | set) else [positive]
+        good = list(dict.fromkeys(key(as_text(each)) for each in named))
+        for each in named:
+            if key(as_text(each)) not in written:
+                choices = list(written.values())[:20]
+                raise ValueError(f"{where}: {unknown('positive label', each, choices)}")
     bad = {each: text for each, text in written.items() if each not in good}
-    if not (good and bad):
+    if not (good and (bad or (labels == "").any())):
         raise ValueError(f"{where} holds only {_listed(written)}. Both outcomes are needed.")
-    notes = []
-    if len(written) > 2:
-        counted_good = _listed({each: written[each] for each in good})
-        notes.append(f"Counted {counted_good} as positive and {_listed(bad)} as negative.")
-    return labels.isin(good), written[good[0]], notes
+    notes: list[str] = []
+    counted_good = _listed({each: written[each] for each in good})
+    if not bad:
+        notes.append(say("blank_is_negative", label=label.strip(), good=counted_good))
+    elif len(written) > 2:
+        notes.append(say("labels_counted", good=counted_good, bad=_listed(bad)))
+    shown = [written[each] for each in (good[:1] if positive is None else good)]
+    return (labels[labels != ""] if bad else labels).isin(good), " / ".join(shown), notes
 
 
 def _listed(written: dict[str, str]) -> str:

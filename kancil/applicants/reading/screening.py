@@ -5,55 +5,68 @@ import re
 import numpy as np
 import pandas as pd
 
-from kancil.applicants.reading.numbers import is_number
-from kancil.applicants.reading.text import key, keys, single_spaced
+from kancil.applicants.reading.answers import answer
+from kancil.tables.numbers import is_number
+from kancil.tables.text import key, keys, single_spaced
 
-_ROW_NUMBER = "a row number"
-_IDENTIFIER = "an identifier"
-_CONTACT = "a phone number or e-mail address"
-_GENDER = "gender"
-_RELIGION = "religion"
-_DATE = "a date"
+# A header that names a person. "Nama Pekerjaan" does not.
+PERSON = (
+    r"^(nama|name|nm)$|surname|fullname|namalengkap"
+    r"|(nama|nm) (lengkap|depan|belakang|panggilan|mahasiswa|mhs|siswa|peserta|pendaftar|calon"
+    r"|pemohon|penerima|anak|ayah|ibu|wali|orang tua|ortu|dosen|kepala keluarga)"
+    r"|(full|first|last|given|family|student|applicant|candidate|father|mother|parent)s? (s )?name"
+)
+_OWNING = r"^(?!.*\b(kepemilikan|punya|memiliki|jumlah|has|owns?)\b).*\b"
+_MARKS = r"^(?!.*\b(nilai|skor|score|grade|rapor)\b).*\b"
 
-# Matched against whole words of the header, in this order.
+# Each reason is a key of the texts. These match whole words of the header, in this order.
 _HEADERS = {
-    _ROW_NUMBER: r"^(no|nomor|nomer|nr|num|number|row|baris|index|idx|unnamed \d+)$|urut|urutan"
-    r"|nourut|row (no|number)",
-    _GENDER: r"gender|jender|sex|kelamin|jeniskelamin|jenkel|jk|jns kel|^j k$|l p|p l|^lp$|m f",
-    _RELIGION: r"agama|religion|religious|kepercayaan|keyakinan|faith",
-    _CONTACT: r"hp|nohp|telp|notelp|tlp|telepon|telpon|ponsel|phone|telephone|handphone|whatsapp"
-    r"|wa|email|e mail|surel|kontak|contact",
-    _IDENTIFIER: r"id|uuid|nim|n i m|npm|nrp|nis|nisn|nik|nip|ktp|nomor|nomer|rekening"
+    "row_number": r"^(no|nomor|nomer|nr|num|number|row|baris|index|idx|unnamed \d+)$|nourut"
+    r"|urut(an)?(?! (anak|ke|kelahiran|lahir))|row (no|number)",
+    "gender": r"gender|gndr|jender|sex|kelamin|klmn|jeniskelamin|jenkel|jk|jkel|jnskel"
+    r"|(jenis|jns|jen|j) (kel|klm|k)|l p|p l|^lp$|m f",
+    "religion": _MARKS + r"(agama|agm|religi|religion|religious|kepercayaan|keyakinan|faith)",
+    "ethnicity": r"suku(?! bunga)|sukubangsa|etnis|etnik|etnisitas|ras|race|ethnic\w*|tribe|caste",
+    "contact": _OWNING + r"(hp|nohp|telp|notelp|tlp|telepon|telpon|ponsel|phone|telephone|handphone"
+    r"|whatsapp|wa|email|e mail|surel|kontak|contact)",
+    "identifier": _OWNING + r"(id|uuid|nim|n i m|npm|nrp|nis|nisn|nik|nip|ktp|nomor|nomer|rekening"
     r"|^no (?!of\b)\w+|(student|applicant|registration|account) (no|number|code)"
-    r"|kode (peserta|pendaftar\w*|mahasiswa|siswa)",
-    "a name": r"(?<!school )(?<!course )(?<!program )name|surname|fullname|namalengkap"
-    r"|nama(?! (prodi|program|jurusan|fakultas|sekolah))",
-    "an address": r"alamat|address|street|^rt$|rw|kode pos|kodepos|postcode|postal|zip",
-    "free text": r"^(keterangan|ket|catatan|komentar|alasan|notes?|remarks?|comments?)$",
-    _DATE: r"tanggal|tgl|timestamp|ttl|dob|birthdate|(?<!to )date",
+    r"|kode (peserta|pendaftar\w*|mahasiswa|siswa))",
+    "a_name": PERSON,
+    "address": r"alamat|address|street|^rt$|rw|kode pos|kodepos|postcode|postal|zip",
+    "free_text": r"^(keterangan|ket|catatan|komentar|alasan|notes?|remarks?|comments?)$",
+    "date": r"tanggal|tgl|timestamp|ttl|dob|birthdate|(?<!to )date",
+    "year": r"angkatan|intake|cohort|^periode$|(tahun|thn) (masuk|ajaran|akademik|lulus|lahir)",
 }
 # Matched against whole cells, without case or spaces.
 _CONTENTS = {
-    _GENDER: r"l|p|lk|pr|laki-?(laki|2)?|perempuan|pria|wanita|putra|putri|m|f|male|female"
+    "gender": r"l|p|lk|pr|laki-?(laki|2)?|perempuan|pria|wanita|putra|putri|m|f|male|female"
     r"|man|woman",
-    _RELIGION: r"islam|muslim|kristen\w*|protestan\w*|kath?olik|catholic|christian\w*|hindu\w*"
+    "religion": r"islam|muslim|kristen\w*|protestan\w*|kath?olik|catholic|christian\w*|hindu\w*"
     r"|budd?h?a|buddhis[tm]|kh?ong?hucu",
-    _CONTACT: r"'?(\+?62|0)-?8[\d-]{8,14}|\+\d[\d()-]{8,18}|[^@]+@[^@]+\.\w+",
-    "an address": r"(jl\.|jln|jalan(?!kaki)|gg\.).+",
-    _DATE: r"(\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}|\d\d?[a-z]{3,9}\d{4}).*",
-    _IDENTIFIER: r"'?0\d{3,}|'?\d{12,}",
+    "ethnicity": r"jawa|sunda|batak\w*|madura|betawi|minang\w*|bugis|melayu|dayak|banjar|tionghoa",
+    "contact": r"'?(\+?62|0)-?8[\d-]{8,14}|\+\d[\d()-]{8,18}|[^@]+@[^@]+\.\w+",
+    "address": r"(jl\.|jln|jalan(?!kaki)|gg\.).+",
+    "date": r"(\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}|\d\d?[a-z]{3,9}\d{4}).*",
+    "year": r"(ta\.?)?(19[5-9]\d|20[0-4]\d)([12]|[-/](20)?\d\d?)?(ganjil|gasal|genap)?",
+    "identifier": r"'?0\d{3,}|'?\d{12,}",
 }
 _SAMPLE = 5000
 
 
 def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
+    """The key of a text that says why, or None if the column may be used."""
     sample = [each for each in map(key, _filled_sample(cells)) if each]
-    if reason := _by_header(header):
+    reason, values = reason_by_header(header), set(sample)
+    is_answer = sample and all(answer(each) is not None and not is_number(each) for each in values)
+    if reason and not (is_answer and reason in ("contact", "identifier")):  # "No KIP": Ada
         return reason
+    if header_words(header) == "kel" and len(values) == 2:  # with more, it is a village or a class
+        return "gender"
     if not sample:
         return "empty"
     if len(set(sample)) == 1 and keys(cells).nunique() == 1:
-        return "the same in every row"
+        return "constant"
     for reason, pattern in _CONTENTS.items():
         matches = [each for each in sample if re.fullmatch(pattern, each[:200])]
         is_one_letter = len(set(matches)) == 1 and len(matches[0]) == 1  # the M of S, M and XL
@@ -63,8 +76,9 @@ def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
     if len(digits) >= 0.9 * len(sample):
         return _by_numbering(np.array(digits))
     words = [each for each in sample if not is_number(each)]
-    if 2 * len(words) > len(sample) and len(set(words)) > min(max(8, len(words) / 2), 500):
-        return "names, codes or free text: most of its values differ"
+    most = 3 if re.search(r"\b(nama|name)\b", header_words(header)) else 2
+    if 2 * len(words) > len(sample) and len(set(words)) > min(max(8, len(words) / most), 500):
+        return "mostly_different"
     return None
 
 
@@ -72,11 +86,14 @@ def _filled_sample(cells: pd.Series) -> list[str]:
     return cells[cells != ""].head(_SAMPLE).tolist()
 
 
-def _by_header(header: str) -> str | None:
+def header_words(header: str) -> str:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", single_spaced(header))  # StudentID
-    words = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
-    if not words:
-        return _ROW_NUMBER  # "#"
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def reason_by_header(header: str) -> str | None:
+    if not (words := header_words(header)):
+        return "row_number"  # "#"
     found = (
         reason for reason, pattern in _HEADERS.items() if re.search(rf"\b({pattern})\b", words)
     )
@@ -93,9 +110,9 @@ def _by_numbering(numbers: np.ndarray) -> str | None:
     is_dense = distinct[-1] - distinct[0] < 1.25 * count
     counts_up = count >= 20 and len(distinct) >= 10 and np.mean(steps == 1) >= 0.85
     if counts_up or (is_unique and is_dense and (distinct[0] <= 1 or count >= 20)):
-        return _ROW_NUMBER
+        return "row_number"
     # Amounts of money are round or widely spread. Student numbers are neither.
     is_round = np.mean(numbers % 50 == 0) > 0.5
     is_long_code = distinct[0] >= 100_000 and distinct[-1] < 1.25 * distinct[0]
     is_sequence = count >= 20 and ((steps > 0).all() and np.median(steps) <= 3)
-    return _IDENTIFIER if is_unique and not is_round and (is_long_code or is_sequence) else None
+    return "identifier" if is_unique and not is_round and (is_long_code or is_sequence) else None

@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from kancil.applicants.rates import rates
 from kancil.applicants.validation import Validation
+from kancil.texts import Language
 
 ROWS_FOR_TEN_BANDS = 500
 
@@ -21,17 +22,18 @@ def calibration_bands(validation: Validation) -> pd.DataFrame:
     band = np.searchsorted(np.arange(1, count) / count, validation.probabilities)
     table = rates(validation.outcomes, band)
     table["predicted"] = pd.Series(validation.probabilities).groupby(band).mean()
-    return table.rename(lambda each: f"{each / count:.1f} to {(each + 1) / count:.1f}")
+    return table.rename(lambda each: f"{each / count:.0%}–{(each + 1) / count:.0%}")
 
 
-def calibration_chart(bands: pd.DataFrame) -> str:
+def calibration_chart(bands: pd.DataFrame, language: Language) -> str:
     """An SVG picture, as a data URL."""
     figure = Figure(figsize=(4.2, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], "--", color="#98a2ad", linewidth=1)
     axes.vlines(bands.predicted, bands.low, bands.high, color="#1f6f8b", alpha=0.45, linewidth=2)
     axes.plot(bands.predicted, bands.rate, "o", color="#1f6f8b")
-    axes.set(xlabel="Predicted", ylabel="Observed", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    axes.set(xlabel=language("predicted"), ylabel=language("observed"))
+    axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)

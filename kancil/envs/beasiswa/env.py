@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,15 +12,13 @@ import pandas as pd
 from kancil.applicants.cohort import Cohort, synthetic_cohort
 from kancil.applicants.encoding import Encoding
 from kancil.applicants.reading import History, Table, prepare, read_table
+from kancil.applicants.reading.people import copies, same_person
 from kancil.checks import one_of, whole_number
 from kancil.envs.beasiswa.judge import BeasiswaJudge
-from kancil.envs.beasiswa.task import Task
+from kancil.envs.beasiswa.task import Task, tasks_of_a_table
 from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
 from kancil.inspection.contract import BatchPolicy
-
-if TYPE_CHECKING:
-    pass
 
 REJECT, AWARD = 0, 1
 LABEL = "Beasiswa"
@@ -46,6 +44,9 @@ class BeasiswaEnv(DrawnEnv):
     quota they are drawn with replacement, because backward induction gives the true optimum only
     if arrivals are independent.
 
+    On your own table, episodes show half of the rows, and scores come from the other half. An
+    agent that only remembers its applicants therefore earns nothing for that.
+
     Args:
         data: a CSV or XLSX file, a DataFrame or a `Cohort`; by default the built-in cohort.
         label: the column of outcomes.
@@ -54,10 +55,12 @@ class BeasiswaEnv(DrawnEnv):
             but IDs, names, gender and religion.
         categorical: columns of numbers that are codes for categories.
         quota: the most awards in an episode.
+        sheet: of a workbook, if several have the label.
+        hold_out: false puts all the rows of your table in each episode, and scores on them too.
         render_mode: "human" for a window, "rgb_array" for frames.
 
     Attributes:
-        pool: every applicant's features, without outcomes or the quota's columns.
+        pool: the features of the applicants in episodes, without outcomes or the quota's columns.
         observation_names: a name for each column of an observation.
         notes: what was used and what was left out of the table.
         fixed_rewards: the actions whose reward is known beforehand.
@@ -79,6 +82,8 @@ class BeasiswaEnv(DrawnEnv):
         categorical: str | Sequence[str] = (),
         quota: int | None = None,
         render_mode: str | None = None,
+        hold_out: bool = True,
+        sheet: str | None = None,
     ) -> None:
         if render_mode is not None:
             one_of("render mode", render_mode, self.metadata["render_modes"])
@@ -97,9 +102,11 @@ class BeasiswaEnv(DrawnEnv):
             for argument, names in (("features", features), ("categorical", categorical)):
                 if not (names is None or np.iterable(names)):
                     raise ValueError(f"{argument} must be a list of column names, not {names!r}.")
-            history = self._history = prepare(_table(data), label, positive, features, categorical)
+            table = _table(data, label, sheet)
+            history = self._history = prepare(table, label, positive, features, categorical)
             columns, chances = history.features, np.asarray(history.outcomes, float)
-            self.notes = [f"Features: {', '.join(map(str.strip, columns))}.", *history.notes]
+            self.notes = [f"Features: {', '.join(map(str.strip, columns))}."]
+            self.notes += [f"{note}" for note in history.notes]
             if features is None:
                 self.notes += [
                     f"Not used: {name.strip()} ({why})." for name, why in history.unused.items()
@@ -112,18 +119,23 @@ class BeasiswaEnv(DrawnEnv):
 
         self._encoding = Encoding(columns)
         rows = self._encoding.encode(columns)
-        self._task = Task(rows, chances, isinstance(data, Cohort), self.quota)
-        self.pool = rows.astype(float)
+        if self._history:
+            alike = copies(columns, same_person(table.rows(columns.index)))
+            self._task, self._scored = tasks_of_a_table(rows, chances, alike, self.quota, hold_out)
+            self.notes.append(_how_it_is_scored(self._task, self._scored))
+        else:
+            self._task = self._scored = Task(rows, chances, None, self.quota)
+        if self._scored is not self._task:
+            self.exploration_budget = 0  # a model of its episodes would lack the scored rows
+        self.pool = self._task.pool.astype(float)
         self.observation_names = list(self._encoding.names)
         low, high = rows.min(axis=0), rows.max(axis=0)
         high = np.where(low < high, high, np.maximum(low + 1, np.nextafter(low, np.inf)))
         if self.quota:
             self.observation_names += ["awards left", "applicants left"]
             low, high = np.append(low, [0, 0]), np.append(high, [self.quota, len(rows)])
-            rows = np.pad(rows, ((0, 0), (0, 2)))
         self.observation_space = gym.spaces.Box(low.astype(np.float32), high.astype(np.float32))
         self.action_space = gym.spaces.Discrete(2)
-        self._rows = rows
         self._intake: list[int] = []
         self._is_good: list[bool] = []
         self._rewards: list[float] = []
@@ -166,18 +178,26 @@ class BeasiswaEnv(DrawnEnv):
 
         Each row with a label counts as an award with that outcome. Contexts are laid out as `pool`.
         """
-        encoding, table = self._encoding, _table(data)
+        encoding, table = self._encoding, _table(data, self._label)
         names = [*encoding.numeric, *encoding.categorical]
         past = prepare(table, self._label, self._positive, names, encoding.categorical)
         features = past.features.set_axis(names, axis=1)
         if self._history:  # so that categories are spelled as in the pool
             features = self._history.features_of(table).loc[features.index]
         contexts = encoding.encode(features).astype(float)
-        return contexts, np.full(len(contexts), AWARD), np.where(past.outcomes, 1.0, -1.0)
+        rewards = np.where(past.outcomes, 1.0, -1.0)
+        if self._scored is not self._task:
+            is_fair = ~self._scored.has_been_copied_to(contexts, rewards)
+            contexts, rewards = contexts[is_fair], rewards[is_fair]
+        return contexts, np.full(len(contexts), AWARD), rewards
+
+    def for_scoring(self) -> None:
+        """From now on, episodes show the rows that were held out. Scores call this on a copy."""
+        self._task = self._scored
 
     def make_judge(self, gamma: float) -> BeasiswaJudge:
         """What `kancil.score` scores with. It knows every outcome, so it is not for agents."""
-        return BeasiswaJudge(self._task, gamma, self.notes)
+        return BeasiswaJudge(self._scored, gamma, self.notes)
 
     def picture(self, policy: BatchPolicy | None = None, tall: bool = False) -> np.ndarray:
         """The episode so far as an RGB frame, with the decision boundary of `policy` if given."""
@@ -189,11 +209,10 @@ class BeasiswaEnv(DrawnEnv):
         draw_scene(surface, self._scene(policy))
 
     def _observe(self, position: int) -> np.ndarray:
-        observation = self._rows[self._intake[position]].copy()
-        if self.quota:
-            observation[-2] = self._awards_left
-            observation[-1] = self._applicants_left
-        return observation
+        row = self._task.pool[self._intake[position]]
+        if not self.quota:
+            return row.copy()
+        return np.concatenate([row, (self._awards_left, self._applicants_left)], dtype=np.float32)
 
     def _scene(self, policy: BatchPolicy | None) -> Any:
         from kancil.envs.beasiswa.view import scene_of
@@ -201,9 +220,15 @@ class BeasiswaEnv(DrawnEnv):
         return scene_of(self._task, self._encoding, self._intake, self._rewards, policy)
 
 
-def _table(data: Any) -> Table:
+def _how_it_is_scored(learned: Task, scored: Task) -> str:
+    if scored is learned:
+        return "Scores come from the rows that agents learn from, so remembering them pays."
+    return f"Episodes show {learned.size:,} rows. Scores come from the other {scored.size:,}."
+
+
+def _table(data: Any, label: str, sheet: str | None = None) -> Table:
     if isinstance(data, pd.DataFrame):
         return Table.from_frame(data, "the DataFrame")
     if not isinstance(data, str | os.PathLike):
         raise ValueError(f"data must be a CSV or XLSX file or a DataFrame, not {data!r}.")
-    return read_table(data)
+    return read_table(data, sheet, lambda table: table.has(label))

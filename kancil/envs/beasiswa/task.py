@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from kancil.envs.beasiswa.optimum import QuotaPlan
 
@@ -18,13 +19,18 @@ class Task:
     Attributes:
         pool: a float32 row for each applicant.
         chances: of a good outcome. On a user's table these are the outcomes themselves, 0 or 1.
-        is_synthetic: whether the chances are the true ones.
+        copies: on a user's table, a number that each row shares with its copies.
     """
 
     pool: np.ndarray
     chances: np.ndarray
-    is_synthetic: bool
+    copies: np.ndarray | None
     quota: int | None
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether the chances are the true ones."""
+        return self.copies is None
 
     @property
     def size(self) -> int:
@@ -41,6 +47,17 @@ class Task:
             # In a pass over a known pool, ranking it would beat backward induction.
             return rng.integers(self.size, size=self.size)
         return rng.permutation(self.size)
+
+    def has_been_copied_to(self, contexts: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+        """Which rows of another table are these applicants. None, unless nearly all are there."""
+        rows = np.vstack([np.c_[self.pool, self.gains], np.c_[contexts, rewards]])
+        kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+        ours, theirs = kinds[: self.size], kinds[self.size :]
+        if np.isin(ours, theirs).mean() < 0.9:
+            return np.zeros(len(theirs), dtype=bool)
+        # Rows may be equal by chance, so only as many of each kind count as there are here.
+        place = pd.Series(theirs).groupby(theirs).cumcount().to_numpy()
+        return place < np.bincount(ours, minlength=len(rows))[theirs]
 
     def plan(self, gamma: float) -> QuotaPlan | None:
         """None where there is no quota to plan for, or no true chances to plan with."""
@@ -85,11 +102,37 @@ class Task:
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        outcomes = self.chances.astype(int)
-        folds = min(FOLDS, int(np.bincount(outcomes, minlength=2).min()))
+        assert self.copies is not None
+        outcomes, groups = self.chances.astype(int), pd.factorize(self.copies)[0]
+        firsts = outcomes[np.unique(groups, return_index=True)[1]]
+        folds = min(FOLDS, int(np.bincount(firsts, minlength=2).min()))
         if folds < 2:
             return None
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        splits = StratifiedKFold(folds, shuffle=True, random_state=0)
+        splits = [
+            [np.flatnonzero(np.isin(groups, part)) for part in parts]
+            for parts in StratifiedKFold(folds, shuffle=True, random_state=0).split(firsts, firsts)
+        ]
         rows = self.pool.astype(float)
         return cross_val_predict(model, rows, outcomes, cv=splits, method="predict_proba")[:, 1]
+
+
+def tasks_of_a_table(
+    rows: np.ndarray, outcomes: np.ndarray, copies: np.ndarray, quota: int | None, hold_out: bool
+) -> tuple[Task, Task]:
+    """The applicants to learn from, and those to be scored on.
+
+    Each half has half of either outcome, whatever the order of the file. Copies stay together.
+    """
+    if not hold_out:
+        return (whole := Task(rows, outcomes, copies, quota)), whole
+    order = np.random.default_rng(0).permutation(np.lexsort([*rows.T, outcomes]))
+    order = order[np.argsort(outcomes[order], kind="stable")]
+    is_scored = np.empty(len(rows), dtype=bool)
+    is_scored[order] = pd.factorize(copies[order])[0] % 2 == 1
+    if not is_scored.any():
+        raise ValueError("All the rows are one applicant, so none is left to score on.")
+    learned, scored = (
+        Task(rows[half], outcomes[half], copies[half], quota) for half in (~is_scored, is_scored)
+    )
+    return learned, scored

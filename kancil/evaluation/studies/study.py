@@ -11,7 +11,6 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
-from kancil.applicants.writing import without_formulas
 from kancil.evaluation.studies.journal import FILE, Journal
 from kancil.evaluation.studies.plan import Plan
 from kancil.evaluation.studies.records import first_difference
@@ -19,6 +18,7 @@ from kancil.evaluation.studies.runs import Key, Kit, packed
 from kancil.evaluation.studies.tables import failures, results_table
 from kancil.evaluation.studies.workers import Workers
 from kancil.files import FilePath, atomic_path, check_writable
+from kancil.tables.writing import without_formulas
 
 TABLES = ("results", "summary", "differences", "overall", "winners", "failures")
 OUTPUTS = ("settings.json", "curves.png", "sensitivity.png", *(f"{name}.csv" for name in TABLES))

@@ -2,14 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterable
+from itertools import islice
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kancil.applicants.reading.table import Table
-from kancil.applicants.reading.text import key, single_spaced
+from kancil.tables.table import Table
+from kancil.tables.text import key, single_spaced
 
 Span = tuple[float, float]
 """The smallest and the largest size among a column's numbers, zero aside."""
@@ -17,7 +19,9 @@ Span = tuple[float, float]
 _EXPONENTS = {"": 0, "%": -2, "rb": 3, "ribu": 3, "jt": 6, "juta": 6}
 _NUMBER = re.compile(
     r"'?(?P<sign>[-+]?) ?(?P<rupiah>rp\.?|idr)? ?(?P<late_sign>-?)(?P<digits>[.,]?\d[\d., ]*?)"
-    r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:[.,]-+)? ?(?P<unit>%|rb|ribu|jt|juta)?",
+    r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:[.,]-+)? ?(?P<unit>%|rb|ribu|jt|juta)?(?: ?rupiah)?"
+    r"(?: ?(?:/|per|se) ?(?P<period>bulan|bln|month|tahun|thn|year"
+    r"|semester|minggu|week|hari|day))?",
     re.ASCII,
 )
 _PLAIN = re.compile(r"\d*[.,]?\d+")
@@ -27,21 +31,29 @@ _BAND = re.compile(
     r"|(rp\.?)?\d[\d.,]*[a-z]*(-|–|s/d|s\.?d\.?|sampai|to)(rp\.?)?\d[\d.,]*[a-z]*"
     r"|.*\d[a-z]*(\+|keatas|kebawah|lebih)"
 )
+_NOTHING = re.compile(
+    r"(tidak|tdk|belum) ?(ber|ada |punya |memiliki )(penghasilan|pendapatan)"
+    r"|tanpa (penghasilan|pendapatan)|no income|nihil|nol"
+)
+_MONTHS = {"bulan", "bln", "month", None}
 _FEW_VALUES = 12
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     """`value` takes a lone point or comma as decimal. Some could also mark thousands."""
 
     value: float
     is_ambiguous: bool = False
     is_percent: bool = False
+    is_for_another_period: bool = False  # than a month
 
 
-def _read(text: str) -> _Reading | None:
-    match = _NUMBER.fullmatch(single_spaced(text).lower().replace("−", "-"))
-    if not match:
-        return None
+def read_number(text: str) -> Reading | None:
+    if len(text) < 20 and text.isascii() and text.isdigit():
+        return Reading(float(text))
+    text = single_spaced(text).lower().replace("−", "-")
+    if not (match := _NUMBER.fullmatch(text)):
+        return Reading(0.0) if _NOTHING.fullmatch(text) else None
     digits, unit = match["digits"], match["unit"] or ""
     plain, grouped = _PLAIN.fullmatch(digits), _GROUPED.fullmatch(digits)
     is_whole_rupiah = match["rupiah"] and not unit
@@ -52,11 +64,12 @@ def _read(text: str) -> _Reading | None:
     exponent = int(match["exponent"] or 0) + _EXPONENTS[unit]
     value = float(f"{match['sign'] or match['late_sign']}{digits.replace(',', '.')}e{exponent}")
     is_ambiguous = bool(plain and grouped and not match["exponent"])
-    return _Reading(value, is_ambiguous, unit == "%") if math.isfinite(value) else None
+    reading = Reading(value, is_ambiguous, unit == "%", match["period"] not in _MONTHS)
+    return reading if math.isfinite(value) else None
 
 
 def is_number(text: str) -> bool:
-    return _read(text) is not None
+    return read_number(text) is not None
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -87,14 +100,13 @@ def read_numbers(table: Table, column: str, known: Span | None = None) -> pd.Ser
         values[:] = [cell if _is_typed_number(cell) else np.nan for cell in table.native[column]]
     untyped = cells[values.isna()]
     codes, distinct = pd.factorize(untyped)
-    readings = np.empty((len(distinct), len(_Reading._fields)))
+    readings = np.empty((len(distinct), len(Reading._fields)))
     for code, text in enumerate(distinct):
-        reading = _read(text)
+        reading = read_number(text)
         if reading is None and key(text):
-            advice = "" if known else " If the column holds categories, name it as categorical."
-            cause = f"is not a number. Correct it or leave the cell blank.{advice}"
+            cause = _not_a_number(text, distinct[code + 1 :], may_be_categories=not known)
             raise table.error(untyped.index[(codes == code).argmax()], column, cause)
-        readings[code] = reading or _Reading(np.nan)
+        readings[code] = reading or Reading(np.nan)
     values.loc[untyped.index] = readings[codes, 0]
     ambiguous = untyped.index[readings[codes, 1] == 1]
     percentages = untyped.index[readings[codes, 2] == 1]
@@ -103,9 +115,18 @@ def read_numbers(table: Table, column: str, known: Span | None = None) -> pd.Ser
         values.loc[ambiguous] = _settle(table, column, values.loc[ambiguous], sure)
     if len(percentages) and (bare := values.drop(percentages).abs() > 1).any():
         raise table.error(bare.idxmax(), column, "has no % sign, but others in its column do.")
-    if known:
-        _check_scale(table, column, values, known)
+    if 0 < len(other := untyped.index[readings[codes, 3] == 1]) < (values > 0).sum():
+        raise table.error(other[0], column, "is for another period than the rest of its column.")
     return values
+
+
+def _not_a_number(word: str, later: Iterable[str], may_be_categories: bool) -> str:
+    others = list(islice((repr(each) for each in later if key(each) and not is_number(each)), 5))
+    return (
+        f"is not a number{', nor is ' * bool(others)}{', '.join(others)}. Correct it, leave the "
+        f'cell blank, or say what it means, as in --read-as "{word.strip()[:60]}=0" (read_as= in '
+        "Python)." + " If the column holds categories, name it as categorical." * may_be_categories
+    )
 
 
 def _is_typed_number(cell: object) -> bool:
@@ -138,13 +159,20 @@ def _settle(table: Table, column: str, small: pd.Series, sure: Span | None) -> p
     )
 
 
-def _check_scale(table: Table, column: str, values: pd.Series, known: Span) -> None:
-    """Refuse a column in other units than the history's, such as millions against rupiah."""
-    decades = _decades_outside(values[values.abs() > 0], known)
-    if len(decades) and decades.median() > math.log10(50):
+def check_scale(table: Table, column: str, values: pd.Series, past: pd.Series) -> None:
+    """Refuse a column in other units than the history's, such as years against months.
+
+    A few odd values may be slips. So with few rows, only a very large difference counts.
+    """
+    sizes, past = values[values.abs() > 0], past[past.abs() > 0].abs()
+    if sizes.empty or past.empty:
+        return
+    low, high = past.quantile(0.01, "lower"), past.quantile(0.99, "higher")
+    decades = _decades_outside(sizes, (low, high))
+    if decades.median() > math.log10(1.5 if min(len(sizes), len(past)) >= 5 else 50):
         raise table.error(
             decades.idxmax(),
             column,
-            f"is on another scale than the history, which runs from {known[0]:,.12g} to "
-            f"{known[1]:,.12g}. Use the same units in both files.",
+            f"is on another scale than the history, which runs from {low:,.12g} to "
+            f"{high:,.12g}, and so is most of its column. Use the same units in both files.",
         )

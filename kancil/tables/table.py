@@ -1,11 +1,11 @@
 """A table's cells, with the names and line numbers that a message needs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from kancil.applicants.reading.text import as_text, header_key, respell
 from kancil.checks import unknown
+from kancil.tables.text import as_text, header_key, respell
 
 
 @dataclass(eq=False)
@@ -24,6 +24,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
     unnamed: list[str] = field(default_factory=list)
+    sheet: str | None = None
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "the table") -> "Table":
@@ -55,6 +56,13 @@ class Table:
             f"{self.source}: the column {name!r} could be {' or '.join(map(repr, matches))}. "
             "Name one of those, or give the columns different headers."
         )
+
+    def has(self, name: str) -> bool:
+        return header_key(name) in map(header_key, [*self.cells, *self.aliases.values()])
+
+    def rows(self, lines: pd.Index) -> "Table":
+        native = None if self.native is None else self.native.loc[lines]
+        return replace(self, cells=self.cells.loc[lines], native=native)
 
     def error(self, line: int, column: str, cause: str) -> ValueError:
         """The error for one cell. `cause` carries on from the cell's text."""

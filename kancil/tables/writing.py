@@ -2,14 +2,19 @@
 
 import datetime
 import re
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xlsxwriter
+from xlsxwriter.exceptions import XlsxFileError
+
+from kancil.tables.text import as_text
 
 PROBABILITY_DECIMALS = 6
 MOST_XLSX_ROWS, MOST_XLSX_COLUMNS, MOST_XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+LONG = 1e11  # Excel shows a longer number as 3.2E+15, which hides an identity number
 WIDEST_COLUMN, ROWS_MEASURED = 100, 200
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
@@ -54,6 +59,13 @@ def write_xlsx(table: pd.DataFrame, path: Path) -> None:
             f"A sheet holds {MOST_XLSX_ROWS:,} rows of {MOST_XLSX_COLUMNS:,} columns, not "
             f"{len(table):,} of {table.shape[1]:,}. Write a .csv file."
         )
+    try:
+        _write_workbook(table, path)
+    except XlsxFileError as error:
+        raise ValueError(f"Cannot write the workbook in {path.parent}: {error}") from None
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     options = {"constant_memory": True, "remove_timezone": True}
     with xlsxwriter.Workbook(path, options) as book:
         sheet = book.add_worksheet("Recommendations")
@@ -76,8 +88,10 @@ def write_xlsx(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[Any, Any]) -> None:
-    if isinstance(cell, str):
-        _write_text(sheet, row, column, cell)
+    if isinstance(cell, str) or (
+        isinstance(cell, int | float) and LONG <= cell < inf and cell % 1 == 0
+    ):
+        _write_text(sheet, row, column, as_text(cell))
     elif not pd.isna(cell):
         style = next((style for kind, style in formats.items() if isinstance(cell, kind)), None)
         sheet.write(row, column, cell, style)

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from kancil.texts import Phrase, say
+
 _BLANKS = {"", "-", "--", "---", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null"}
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)[.,]00?")
@@ -20,7 +22,7 @@ def as_text(cell: Any) -> str:
     if pd.isna(cell) is True:
         return ""
     if isinstance(cell, float):
-        return str(cell).removesuffix(".0")
+        return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e21 else str(cell)
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
     return str(cell)
@@ -64,8 +66,8 @@ def respell(cells: pd.Series, known: dict[str, str]) -> pd.Series:
     return keys(cells).map(spellings(cells) | known).astype(object).rename(cells.name)
 
 
-def counted(lines: Sequence[int] | pd.Index, noun: str = "row") -> str:
+def counted(lines: Sequence[int] | pd.Index, phrase: str = "rows") -> Phrase:
     """For example "2 rows (lines 4, 9)"."""
     shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-    plural = "" if len(lines) == 1 else "s"
-    return f"{len(lines):,} {noun}{plural} (line{plural} {shown})"
+    where = say("one_line" if len(lines) == 1 else "many_lines", lines=shown)
+    return say(phrase, count=len(lines), lines=where)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 
-from kancil.applicants.writing import write_csv, write_xlsx
+from kancil.tables.writing import write_csv, write_xlsx
 
 FORMULAS = ["=1+1", "+62", "-1+2", "@A1", "\tx", "\rx", " =1"]
 HARMLESS = ["007", "-3", "-2,5", "-", "{=1}", "a=b", "<r>x</r>", "é"]
@@ -41,3 +41,14 @@ def test_xlsx_keeps_text_and_types(tmp_path):
 def test_xlsx_refuses_to_cut_a_cell_short(tmp_path):
     with pytest.raises(ValueError, match="Line 9, column Esai"):
         write_xlsx(pd.DataFrame({"Esai": ["x" * 40_000]}, [9]), tmp_path / "t.xlsx")
+
+
+def test_a_long_number_is_shown_whole(tmp_path):
+    write_xlsx(pd.DataFrame({"NIK": [3201234567890123.0, 2500000.0]}), tmp_path / "t.xlsx")
+    rows = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0).to_python()
+    assert rows[1:] == [["3201234567890123"], [2500000]]
+
+
+def test_a_failed_write_is_a_clear_error(tmp_path):
+    with pytest.raises(ValueError, match="Cannot write the workbook"):
+        write_xlsx(pd.DataFrame({"IP": [3.0]}), tmp_path / "absent" / "t.xlsx")

@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from statistics import median_high
 
 import numpy as np
 import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
-from kancil.applicants.reading.numbers import is_number
-from kancil.applicants.reading.table import Table
-from kancil.applicants.reading.text import counted, key, single_spaced
+from kancil.tables.grids import Grid
+from kancil.tables.numbers import is_number
+from kancil.tables.table import Table
+from kancil.tables.text import counted, key, single_spaced
+from kancil.texts import say
 
 _EDGE = 60  # how many rows at each end may be title, header or footer
 _TOTAL = re.compile(
@@ -30,32 +33,30 @@ class NoTableError(ValueError):
     """The grid holds no header with rows below it."""
 
 
-def find_table(
-    grid: pd.DataFrame,
-    source: str,
-    native: pd.DataFrame | None = None,
-    lengths: pd.Series | None = None,
-) -> Table:
-    """`grid` is text, indexed by line. `lengths` counts the cells on each line of a CSV file."""
+def find_table(whole: Grid, is_header: Callable[[list[str]], bool] | None = None) -> Table:
+    """A caller that knows which columns it needs can give `is_header`, to recognise their row."""
+    grid, source, separator, lengths, native, merged = whole
     filled = grid.map(str.strip).ne("")
     has_text = filled.any(axis=1)
     if not has_text.any():
         raise NoTableError(f"{source} is empty.")
     grid, filled = grid[has_text], filled[has_text]
-    start, end = _header_rows(grid.head(2 * _EDGE), source)
+    start, end = _header_rows(grid.head(2 * _EDGE), source, is_header)
     header, body = grid.iloc[start:end], grid.iloc[end:]
 
     skipped = {
-        "title row": grid.index[:start],
-        "empty row": has_text.index[~has_text & (has_text.index > header.index[-1])],
+        "skipped_title": grid.index[:start],
+        "skipped_empty": has_text.index[~has_text & (has_text.index > header.index[-1])],
     }
-    skipped["extra header row"] = _extra_headers(body, header)
-    skipped["footer row"] = _footer(body, has_text)
-    body = body.drop(skipped["extra header row"].union(skipped["footer row"]))
-    skipped["totals row"] = _totals(body, filled)
-    body = body.drop(skipped["totals row"])
+    skipped["skipped_header"] = _extra_headers(body, header)
+    skipped["skipped_footer"] = _footer(body, has_text)
+    body = body.drop(skipped["skipped_header"].union(skipped["skipped_footer"]))
+    skipped["skipped_totals"] = _totals(body, filled)
+    body = body.drop(skipped["skipped_totals"])
     if body.empty:
         raise NoTableError(f"{source} has a header on line {header.index[0]}, but no rows.")
+    if merged and native is not None:
+        body, native = _unmerged(body, merged), _unmerged(native.loc[body.index], merged)
     filled = filled.loc[body.index]
     named = header.map(str.strip).ne("").any()
     if lengths is not None:
@@ -63,26 +64,42 @@ def find_table(
         _check_lengths(filled.loc[:, ~named], lengths.loc[body.index], header_length, source)
 
     kept = grid.columns[named | filled.any()]
-    table = Table(body[kept].rename_axis("line"), source)
+    table = Table(body[kept].rename_axis("line"), source, separator=separator)
     _name_columns(table, header[kept])
     if native is not None:
         table.native = native.loc[table.cells.index, kept].set_axis(table.cells.columns, axis=1)
-    table.notes[:0] = [
-        f"Skipped {counted(lines, kind)}." for kind, lines in skipped.items() if len(lines)
-    ]
+    table.notes[:0] = [counted(lines, kind) for kind, lines in skipped.items() if len(lines)]
+    if lengths is not None and len(short := body.index[lengths.loc[body.index] < len(kept)]):
+        table.notes.append(counted(short, "short_rows"))
     return table
+
+
+def _unmerged(body: pd.DataFrame, merged: Sequence[tuple[int, int, int]]) -> pd.DataFrame:
+    """A cell that is merged downwards speaks for all its rows, but is stored in the first."""
+    cells = body.to_numpy(copy=True)
+    for first, last, column in merged:
+        if first in body.index and column < cells.shape[1]:
+            top, end = body.index.searchsorted([first, last + 1])
+            cells[top:end, column] = cells[top, column]
+    return pd.DataFrame(cells, body.index, body.columns, dtype=object)
 
 
 def _texts(row: list[str]) -> list[str]:
     return [single_spaced(cell) for cell in row if cell.strip()]
 
 
-def _header_rows(top: pd.DataFrame, source: str) -> tuple[int, int]:
+def _header_rows(
+    top: pd.DataFrame, source: str, is_header: Callable[[list[str]], bool] | None
+) -> tuple[int, int]:
     """The positions at which the header starts and ends."""
     rows = top.to_numpy().tolist()
     widths = [len(_texts(row)) for row in rows]
     usual = median_high([width for width in widths if width > 1] or [1])
     for at, row in enumerate(rows[:_EDGE]):
+        if is_header:
+            if is_header(row):
+                return at, at + 1
+            continue
         texts = _texts(row)
         numbers = sum(map(is_number, texts))
         is_caption = any(text.startswith(":") for text in texts) or (
@@ -198,11 +215,11 @@ def _name_columns(table: Table, header: pd.DataFrame) -> None:
         if not name.strip():
             names[at] = f"Column {letter}"
             table.unnamed.append(names[at])
-            table.notes.append(f"Column {letter} has no header.")
+            table.notes.append(say("no_header", letter=letter))
         elif uses[name] > 1:
             names[at] = f"{name} (column {letter})"
             table.aliases[names[at]] = name
-            table.notes.append(f"The header {name!r} is repeated, so one is now {names[at]!r}.")
+            table.notes.append(say("repeated_header", name=name, new=names[at]))
         elif lowers[at]:
             table.aliases[name] = lowers[at]
     if len(set(names)) < len(names):

@@ -10,7 +10,9 @@ import xlsxwriter
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from kancil.applicants.reading import Table, limits, prepare, read_table
+from kancil.applicants.reading import Table, prepare, read_table
+from kancil.tables import limits
+from kancil.tables.bands import read_band
 
 HEADER = "NIM,IP,SKS,Beasiswa\n"
 ROWS = "0071,3.5,20,Ya\n0072,2.75,18,Tidak\n0073,3.1,24,Ya\n"
@@ -122,8 +124,7 @@ def test_any_text_is_read_or_refused_by_name(read, text):
         (ROWS, "t.csv", "line 1: expected a header"),
         (CLEAN.replace("2.75", "2,75"), "t.csv", "line 3: the row has 5 cells"),
         (CLEAN.replace("2.75", '"2.75'), "t.csv", "line 3: a cell's quotation marks"),
-        (CLEAN.encode("utf-16"), "t.csv", "CSV UTF-8"),
-        ((CLEAN + "é").encode("cp1252"), "t.csv", "CSV UTF-8"),
+        (bytes(range(256)), "t.csv", "CSV UTF-8"),
         (CLEAN, "t.xlsx", "not an XLSX file"),
         (CLEAN, "t.xls", "Save As"),
     ],
@@ -131,6 +132,52 @@ def test_any_text_is_read_or_refused_by_name(read, text):
 def test_bad_files_are_refused_with_the_cause(read, content, name, message):
     with pytest.raises(ValueError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["Jum\u2019at", "Café", "½ juta"])
+def test_what_excel_saves_is_read(read, encoding, word):
+    text = CLEAN.replace("Tidak", word).replace(",", "\t")
+    assert read(text.encode(encoding), "t.txt").cells.at[3, "Beasiswa"] == word
+
+
+def test_cells_merged_downwards_fill_their_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["Prodi", "IP"])
+        sheet.write_column("B2", [3.0, 3.1, 3.2, 3.3])
+        sheet.merge_range("A2:A4", "Hukum")
+    assert read_table(tmp_path / "t.xlsx").cells.Prodi.tolist() == ["Hukum"] * 3 + [""]
+
+
+def test_an_open_document_sheet_is_read(tmp_path):
+    def row(*texts):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        return f"<table:table-row>{''.join(map(cell.format, texts))}</table:table-row>"
+
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
+        sheet = f'<table:table table:name="A">{row("NIM", "IP")}{row("07", "3,5")}</table:table>'
+        book.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+    assert read_table(tmp_path / "t.ods").cells.to_numpy().tolist() == [["07", "3,5"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "inside", "outside"),
+    [
+        ("< 2 juta", 1_999_999, 2e6),
+        ("2 - 4 juta", 2e6, 4_000_001),
+        ("500 - 1 jt", 5e5, 499_999),
+        ("Rp500.000 s/d Rp1.000.000", 1e6, 1000),
+        ("Lebih dari Rp 4.000.000", 4_000_001, 4e6),
+        (">= 3,5", 3.5, 3.49),
+        ("5 juta ke atas", 5e6, 4e6),
+    ],
+)
+def test_bands(text, inside, outside):
+    low, high = read_band(text)
+    assert low <= inside <= high and not low <= outside <= high
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -1,0 +1,83 @@
+"""Which model `kancil beasiswa` should use, and how long it takes.
+
+Each figure is the AUC and then the log loss (lower is better) of five-fold cross-validation, as the
+command does it. The peer is scikit-learn's gradient boosting, held to the same directions. The
+public table is the UCI file of [the bandit](bandits.md#the-uci-file). The time is that of reading
+two CSV files of 200,000 synthetic rows, recommending, and writing the table and the report.
+"""
+
+from timing import print_table  # isort: skip
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from release import ROOT, released, run_in
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from kancil.applicants import recommend
+from kancil.applicants.cohort import synthetic_cohort
+
+MODELS = ["monotone", "naive-bayes", "c45"]
+TIMED = """
+import time
+began = time.perf_counter()
+from kancil.applicants import recommend
+result = recommend("{0}/old.csv", "{0}/new.csv", quota=1000)
+result.save("{0}/result.csv", "{0}/report.html", overwrite=True)
+print(time.perf_counter() - began)
+"""
+
+
+def figures(outcomes, chances):
+    loss = log_loss(outcomes, np.clip(chances, 1e-6, 1 - 1e-6))
+    return f"{roc_auc_score(outcomes, chances):.3f}, {loss:.3f}"
+
+
+def compared(name, table):
+    results = [recommend(table, model=model) for model in MODELS]
+    past, directions = results[0].history, results[0].directions
+    peer = HistGradientBoostingClassifier(
+        monotonic_cst=[directions[" ".join(column.split())] for column in past.features]
+    )
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    chances = cross_val_predict(
+        peer, past.features, past.outcomes, cv=folds, method="predict_proba"
+    )
+    ours = [figures(each.validation.outcomes, each.validation.probabilities) for each in results]
+    return name, *ours, figures(past.outcomes, chances[:, 1])
+
+
+def seconds():
+    with tempfile.TemporaryDirectory() as folder, released() as release:
+        for seed, name in enumerate(("old", "new")):
+            incomes = 50_000 * np.random.default_rng(seed).integers(10, 200, 200_000)
+            table = synthetic_cohort(200_000, seed).table.assign(Penghasilan=incomes)
+            table.to_csv(f"{folder}/{name}.csv", index=False)
+        return [
+            min(run_in(each, TIMED.format(folder)) for _ in range(2)) for each in (ROOT, release)
+        ]
+
+
+if __name__ == "__main__" and "KANCIL_DATA" in os.environ:
+    public = pd.read_csv(Path(os.environ["KANCIL_DATA"]) / "uci_dropout.csv", sep=";")
+    numbers = public.filter(regex="1st sem|grade\\)$|Admission|Age").filter(regex="^(?!.*2nd)")
+    numbers = numbers.assign(Beasiswa=public.Target == "Graduate")
+    tables = {
+        "Synthetic, 100 rows": synthetic_cohort(100).table,
+        "Synthetic, 1,000 rows": synthetic_cohort().table,
+        "UCI, 200 rows": numbers.sample(200, random_state=0),
+        f"UCI, {len(numbers):,} rows": numbers,
+    }
+    rows = [compared(*each) for each in tables.items()]
+    print_table("Models", ["Table", *MODELS, "Monotone boosting"], rows)
+    now, then = seconds()
+    print_table(
+        "200,000 rows",
+        ["Seconds", "The release", "Ratio"],
+        [(f"{now:.1f}", f"{then:.1f}", f"{now / then:.2f}")],
+    )

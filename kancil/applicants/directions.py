@@ -1,0 +1,65 @@
+"""Which way each number counts, and whether a model's ranking keeps to that."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from kancil.applicants.meanings import HIGHER, LOWER, usual_direction
+from kancil.applicants.monotone import Monotone
+from kancil.applicants.reading.columns import bands_of
+from kancil.checks import unknown
+from kancil.tables.text import header_key
+from kancil.texts import say
+
+MOST_COMPARED = 2_000  # every pair of them is compared
+
+
+def fixed_directions(
+    features: pd.DataFrame, higher: Iterable[str], lower: Iterable[str]
+) -> dict[str, int]:
+    ordered = [
+        name for name in features if features[name].dtype == float or bands_of(features[name])
+    ]
+    by_key, fixed = {header_key(name): name for name in ordered}, dict[str, int]()
+    for direction, names in ((HIGHER, higher), (LOWER, lower)):
+        for name in names:
+            if header_key(name) not in by_key:
+                raise unknown("feature of numbers", name, ordered)
+            if fixed.setdefault(by_key[header_key(name)], direction) != direction:
+                raise ValueError(f"{name} cannot be better both when higher and when lower.")
+    return fixed
+
+
+def in_words(name: str, direction: int) -> str:
+    return say("higher" if direction == HIGHER else "lower", name=name)
+
+
+def disagreements(model: Monotone) -> list[str]:
+    """Where the history and the direction that was fixed, or is usual, do not agree."""
+    notes: list[str] = []
+    for name, direction in model.directions.items():
+        if name in model.overruled:
+            phrase = "history_disagrees" if name in model.fixed else "history_is_silent"
+            notes.append(say(phrase, direction=in_words(name, direction)))
+        elif name not in model.fixed and usual_direction(name) == -direction:
+            notes.append(say("unusual_direction", direction=in_words(name, direction)))
+    return notes
+
+
+def count_out_of_order(
+    guide: Monotone, cases: pd.DataFrame, log_odds: np.ndarray
+) -> tuple[int, int]:
+    """How many are ranked below someone who is better in nothing, and how many were compared."""
+    amounts = guide.amounts(cases)
+    rows = np.flatnonzero(amounts.notna().all(axis=1))
+    rows = rows[:: len(rows) // MOST_COMPARED + 1]
+    is_wronged = log_odds[rows, None] < log_odds[rows]
+    for name in cases:
+        if name in amounts:
+            merit = guide.directions[name] * amounts[name].to_numpy()[rows]
+            is_wronged &= merit[:, None] >= merit
+        else:
+            words = pd.factorize(cases[name].iloc[rows])[0]
+            is_wronged &= words[:, None] == words
+    return int(is_wronged.any(axis=1).sum()), len(rows)

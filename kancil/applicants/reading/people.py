@@ -1,0 +1,74 @@
+"""Who each row is: the columns that name a person, and rows that are the same person."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from kancil.applicants.reading.screening import PERSON, header_words, reason_by_header
+from kancil.tables.table import Table
+from kancil.tables.text import keys
+
+# The most trusted first. Not a family card's number, which brothers and sisters share.
+_NUMBERS = (
+    r"nim|n i m|npm|nrp|nisn|nis|(no|nomor) induk( \w+)*|student (id|no|number)",
+    r"(no|nomor|kode|id) (peserta|pendaftar\w*|registrasi|mahasiswa|siswa)"
+    r"|(applicant|registration) (id|no|number|code)",
+    r"nik|(no|nomor) ktp",
+    r"id",
+)
+
+
+def number_column(table: Table) -> str | None:
+    found = (h for form in _NUMBERS for h in table.cells if re.fullmatch(form, _words(table, h)))
+    return next(found, None)
+
+
+def name_column(table: Table) -> str | None:
+    names = [header for header in table.cells if re.search(PERSON, _words(table, header))]
+    return min(
+        names, key=lambda name: bool(re.search("ayah|ibu|wali|tua", name, re.I)), default=None
+    )
+
+
+def same_person(table: Table) -> np.ndarray:
+    """For each row, a number that it shares with the other rows of that person.
+
+    Without a student number, rows are one person only if they have a name and agree throughout.
+    """
+    alone = -1 - np.arange(len(table.cells))
+    if column := number_column(table):
+        numbers = keys(table.cells[column]).str.lstrip("'0")
+        # Excel turns long numbers into 3.2E+15, which many people then share.
+        is_known = numbers.str.contains(r"\d") & ~numbers.str.contains("e+", regex=False)
+        return np.where(is_known, pd.factorize(numbers)[0], alone)
+    if not (column := name_column(table)):
+        return alone
+    telling = [h for h in table.cells if reason_by_header(h) not in ("row_number", "date")]
+    cells = table.cells[telling].apply(keys)
+    return np.where(cells[column] != "", cells.groupby(telling).ngroup(), alone)
+
+
+def copies(features: pd.DataFrame, people: np.ndarray) -> np.ndarray:
+    """For each row, a number that it shares with its copies and with that person's other rows.
+
+    Equal features make a copy only where rows are equal far more often than chance would have it.
+    """
+    count = len(features)
+    labels = [pd.factorize(people)[0]]
+    shares = (cells.value_counts(normalize=True, dropna=False) for _, cells in features.items())
+    expected = count * np.prod([(each**2).sum() for each in shares])  # a row's twins by chance
+    kinds = features.groupby(list(features), dropna=False).ngroup().to_numpy()
+    twins = np.bincount(kinds)[kinds] - 1
+    all_repeat = expected < 5 and twins.all() and kinds.max() >= 20
+    if all_repeat or (expected < 0.5 and twins.mean() > 4 * expected + 0.02):
+        labels.append(count + kinds)
+    edges = np.tile(np.arange(count), len(labels)), count + np.concatenate(labels)
+    graph = sparse.coo_array((np.ones(len(edges[0])), edges), (3 * count, 3 * count))
+    return connected_components(graph, directed=False)[1][:count]
+
+
+def _words(table: Table, header: str) -> str:
+    return header_words(table.aliases.get(header, header))

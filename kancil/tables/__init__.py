@@ -1,0 +1,1 @@
+"""A spreadsheet as people save it, for every reader in Kancil."""
