@@ -28,7 +28,7 @@ def by_rank(result: Findings) -> pd.DataFrame:
 def committee_lists(result: Findings) -> dict[str, pd.DataFrame]:
     """Unless the office has asked for a number of reserves, they are half as many as are chosen."""
     ranked = by_rank(result)
-    lists = ranked.recommended.copy()
+    lists = ranked.recommended.astype(object)
     if not (lists == RESERVE).any():
         chosen = lists.isin([YES, TIE]).groupby(ranked.group).transform("sum")
         is_next = ranked["rank"] <= chosen + (chosen // 2).clip(lower=FEWEST_RESERVES)

@@ -44,7 +44,7 @@ class Monotone:
             for name in features.columns.drop(amounts.columns)
         }
         design, names = self._design(features), list(amounts)
-        self._weights = _fitted(design, outcomes, {})
+        self._weights = _fitted(design, outcomes, {}, np.zeros(design.shape[1]))
 
         chances = expit(design @ self._weights)
         numbers = design[:, : len(names)].toarray()
@@ -61,7 +61,7 @@ class Monotone:
                 held[place] = direction
         self.overruled = [names[at] for at, direction in held.items() if direction * z[at] < 0]
         if any(direction * self._weights[at] < LEAST_WEIGHT for at, direction in held.items()):
-            self._weights = _fitted(design, outcomes, held)
+            self._weights = _fitted(design, outcomes, held, self._weights)
         signs = zip(names, self._weights, strict=False)
         self.directions = {name: HIGHER if weight >= 0 else LOWER for name, weight in signs}
         return self
@@ -106,7 +106,9 @@ class Monotone:
         return sparse.hstack([*blocks, sparse.csr_array(np.ones((len(features), 1)))], "csr")
 
 
-def _fitted(design: sparse.csr_array, outcomes: np.ndarray, held: dict[int, int]) -> np.ndarray:
+def _fitted(
+    design: sparse.csr_array, outcomes: np.ndarray, held: dict[int, int], start: np.ndarray
+) -> np.ndarray:
     """The weights. Those in `held` keep their direction. The last is the intercept."""
     signs, count = np.where(outcomes, 1.0, -1.0), len(outcomes)
     is_penalised = np.append(np.ones(design.shape[1] - 1), 0)
@@ -118,5 +120,5 @@ def _fitted(design: sparse.csr_array, outcomes: np.ndarray, held: dict[int, int]
 
     ranges = {HIGHER: (LEAST_WEIGHT, None), LOWER: (None, -LEAST_WEIGHT), None: (None, None)}
     bounds = [ranges[held.get(place)] for place in range(design.shape[1])]
-    start, options = np.zeros(design.shape[1]), {"ftol": 1e-12, "gtol": 1e-6}
+    options = {"ftol": 1e-12, "gtol": 1e-6}
     return minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x

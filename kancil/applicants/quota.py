@@ -72,7 +72,7 @@ def decide(
 
 def quotas_for(groups: pd.Series, quota: Quota) -> dict[str, int | None]:
     """Each group's places. One number is for each group, and so is a mapping's entry for "*"."""
-    names = sorted(set(groups) - {""})
+    names = sorted(set(groups.unique()) - {""})
     if not isinstance(quota, Mapping):
         return dict.fromkeys(names, None if quota is None else whole_number("quota", quota))
     given = {key(str(name)): whole_number(f"The quota of {name}", n) for name, n in quota.items()}

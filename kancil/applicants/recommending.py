@@ -61,7 +61,8 @@ def recommend(
     one_of("model", model, [models.DEFAULT, *names_for("policy")])
     language, groups = Language(lang), _listed(groups)
     past_table = inputs.respoken(inputs.read_history(history, sheet, label), read_as or {})
-    past = without_slips(_prepare(past_table, label, positive, features, categorical, groups))
+    apart = [*groups, *filter(None, [quota_by])]
+    past = without_slips(_prepare(past_table, label, positive, features, categorical, apart))
     original = inputs.read_applicants(
         applicants, applicants_sheet, history, past_table, label, list(past.features)
     )

@@ -81,7 +81,7 @@ def _groups(table: Table, policy: Policy) -> tuple[pd.Series, dict[str, int | No
             "Name the column of the quota's groups with --quota-by (quota_by= in Python)."
         )
     else:
-        groups = pd.Series("all", table.cells.index)
+        groups = pd.Series("all", table.cells.index, dtype=object)
     quotas = quotas_for(groups, policy.quota)
     places = sum(filter(None, quotas.values()))
     if policy.quota is None:

@@ -155,11 +155,11 @@ def _print_groups(result: "Recommendation") -> None:
 
 
 def _print_first_rows(result: "Recommendation") -> None:
-    from kancil.applicants.lists import who
+    from kancil.applicants.lists import by_rank, who
 
     assert result.applicants
-    say, first = result.language, result.results.dropna().sort_values("rank", kind="stable")
-    first, names = first.head(MOST_APPLICANTS), who(result)
+    say, first = result.language, by_rank(result).dropna()
+    first, names = first.head(MOST_APPLICANTS), [*filter(None, [result.quota_by]), *who(result)]
     people = result.applicants.cells.loc[first.index, names].to_numpy()
     lines = [
         (row.rank, *person, say.show(row.probability, ".4f"), row.recommended, row.reason)

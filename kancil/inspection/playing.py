@@ -66,12 +66,8 @@ class Session:
         return not is_ours or self._as_left != glance(self.env)
 
     def render(self) -> object:
-        """Drawing may change the environment, but it disturbs no episode."""
-        was_calm = self._as_left is not None and not self.was_disturbed()
-        frame = self.env.render()
-        if was_calm:
-            self._as_left = glance(self.env)
-        return frame
+        with drawing(self.env):
+            return self.env.render()
 
     def reset(self) -> Sight:
         returned = self.env.reset(seed=None if self.episodes else self._seed)
@@ -154,3 +150,13 @@ def random_play(
 
     with session:
         yield moves()
+
+
+@contextmanager
+def drawing(env: gym.Env) -> Iterator[None]:
+    """Drawing may change the environment, but it disturbs no episode."""
+    session = _last_player.get(id(env.unwrapped))
+    was_calm = session and session._as_left is not None and not session.was_disturbed()
+    yield
+    if session and was_calm:
+        session._as_left = glance(session.env)

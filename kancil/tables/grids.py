@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chardet
+import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -67,11 +68,12 @@ def text_grid(text: str, path: Path, separator: str | None = None) -> Grid:
             f"{path}, line {line}: a cell's quotation marks do not pair up, or the cell is too "
             f"long ({error})."
         ) from None
-    lengths = pd.Series([len(row) for row in rows], index=lines, dtype=int)
-    width = max(lengths, default=0)
+    lengths = pd.Series(np.fromiter(map(len, rows), int), np.array(lines, dtype=int))
+    width = lengths.max() if rows else 0
     limits.check_size(path, len(rows) * width, limits.MAX_CELLS, "cells")
-    rows = [row + ("",) * (width - len(row)) for row in rows]
-    return Grid(pd.DataFrame(rows, index=lines, dtype=object), str(path), separator, lengths)
+    padded = chain.from_iterable(row + ("",) * (width - len(row)) for row in rows)
+    table = np.fromiter(padded, object, len(rows) * width).reshape(len(rows), width)
+    return Grid(pd.DataFrame(table, lengths.index, dtype=object), str(path), separator, lengths)
 
 
 class Workbook:

@@ -15,6 +15,7 @@ from kancil.tables.table import Table
 from kancil.tables.text import counted, key, single_spaced
 from kancil.texts import say
 
+_stripped = np.frompyfunc(str.strip, 1, 1)
 _EDGE = 60  # how many rows at each end may be title, header or footer
 _TOTAL = re.compile(
     r"\s*((sub|grand)[ -]?)?(total|jumlah|rata[- ]?rata|rata2|rerata)(\W.*)?", re.I | re.S
@@ -36,7 +37,7 @@ class NoTableError(ValueError):
 def find_table(whole: Grid, is_header: Callable[[list[str]], bool] | None = None) -> Table:
     """A caller that knows which columns it needs can give `is_header`, to recognise their row."""
     grid, source, separator, lengths, native, merged = whole
-    filled = grid.map(str.strip).ne("")
+    filled = pd.DataFrame(_stripped(grid.to_numpy()) != "", grid.index, grid.columns)
     has_text = filled.any(axis=1)
     if not has_text.any():
         raise NoTableError(f"{source} is empty.")
@@ -177,7 +178,9 @@ def _footer(body: pd.DataFrame, has_text: pd.Series) -> pd.Index:
 def _totals(body: pd.DataFrame, filled: pd.DataFrame) -> pd.Index:
     has_text = filled.loc[body.index].to_numpy()
     openings = body.to_numpy()[np.arange(len(body)), has_text.argmax(axis=1)]
-    is_total = np.array([bool(_TOTAL.fullmatch(text)) for text in openings], dtype=bool)
+    is_total = np.array(
+        [not text.isdigit() and bool(_TOTAL.fullmatch(text)) for text in openings], dtype=bool
+    )
     widths = has_text.sum(axis=1)
     is_common = is_total.sum() > max(2, len(body) // 5)
     if is_common and np.median(widths[is_total]) >= np.median(widths):

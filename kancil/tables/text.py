@@ -36,6 +36,8 @@ def single_spaced(text: str) -> str:
 
 def key(text: str) -> str:
     """One form for every case and spacing of a text, and for 1 and 1.0. A blank's key is ""."""
+    if text.isascii() and text.isdigit():
+        return text
     squeezed = single_spaced(text).casefold().replace(" ", "").rstrip(".")
     if whole := _WHOLE_WITH_DECIMALS.fullmatch(squeezed):
         return whole[1]

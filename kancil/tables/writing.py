@@ -1,5 +1,6 @@
 """A table as CSV or XLSX, in which text stays text and never becomes a formula."""
 
+import csv
 import datetime
 import re
 from math import inf
@@ -31,7 +32,7 @@ def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """For CSV: a cell that a spreadsheet would run gets an apostrophe in front."""
     safe = table.copy(deep=False)
     for name, cells in table.items():
-        texts = cells.unique() if cells.dtype.kind == "O" else ()
+        texts = set(cells.tolist()) if cells.dtype.kind == "O" else ()
         if changes := {text: f"'{text}" for text in texts if _is_formula(text)}:
             safe[name] = cells.map(changes).fillna(cells)
     return safe
@@ -41,16 +42,24 @@ def write_csv(table: pd.DataFrame, path: Path, separator: str) -> None:
     """Written for the Excel that separates with `separator`. Only added columns hold floats."""
     texts = [name for name, cells in table.items() if cells.dtype.kind != "f"]
     has_semicolons = separator == ";"
-    without_formulas(table).to_csv(
-        path,
-        header=[f"'{name}" if _is_formula(name) else name for name in table.columns],
-        index=False,
-        sep=";" if has_semicolons else ",",
-        decimal="," if has_semicolons and not _has_decimal_points(table[texts]) else ".",
-        float_format=f"%.{PROBABILITY_DECIMALS}f",
-        encoding="utf-8-sig",  # without the mark, Excel takes UTF-8 for a Windows code page
-        lineterminator="\r\n",
-    )
+    mark = "," if has_semicolons and not _has_decimal_points(table[texts]) else "."
+    columns = [_written(cells, mark) for _, cells in without_formulas(table).items()]
+    # Without the byte order mark, Excel takes UTF-8 for a Windows code page.
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write("\ufeff")
+        writer = csv.writer(file, delimiter=";" if has_semicolons else ",")
+        writer.writerow(f"'{name}" if _is_formula(name) else name for name in table.columns)
+        writer.writerows(zip(*columns, strict=True))
+
+
+def _written(cells: pd.Series, decimal_mark: str) -> list[Any]:
+    values = cells.to_numpy(object, na_value="").tolist()
+    if cells.dtype.kind != "f":
+        return values
+    return [
+        "" if x == "" else f"{x:.{PROBABILITY_DECIMALS}f}".replace(".", decimal_mark)
+        for x in values
+    ]
 
 
 def write_xlsx(table: pd.DataFrame, path: Path) -> None:
@@ -111,6 +120,6 @@ def _is_formula(text: Any) -> bool:
 
 def _has_decimal_points(table: pd.DataFrame) -> bool:
     """Semicolons mean decimal commas, unless the table's own numbers all say otherwise."""
-    cells = pd.Series(table.head(ROWS_MEASURED).to_numpy().ravel(), dtype=str)
+    cells = pd.Series(table.head(ROWS_MEASURED).to_numpy(str).ravel())
     has_points = cells.str.fullmatch(r"-?\d+\.\d{1,2}").any()
     return bool(has_points and not cells.str.fullmatch(r"-?[\d.]+,\d+").any())

@@ -19,7 +19,7 @@ from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
 from kancil.inspection.contract import Action, OffersPicture
 from kancil.inspection.masks import by_action
 from kancil.inspection.offers import show_state, shown_state
-from kancil.inspection.playing import Sight
+from kancil.inspection.playing import Sight, drawing
 from kancil.planning import MDP, Sweep
 from kancil.rendering.maze import Overlays, best_actions
 from kancil.viewer import captions
@@ -119,7 +119,9 @@ class Pupil:
     def _frame(self, env: gym.Env, render: Callable[[], Any]) -> np.ndarray | None:
         inner = env.unwrapped
         if self.scorer.judge and isinstance(inner, OffersPicture):
-            return inner.picture(batch_policy(self.agent, self.scorer.actions), self.has_tall_board)
+            policy = batch_policy(self.agent, self.scorer.actions)
+            with drawing(env):
+                return inner.picture(policy, self.has_tall_board)
         return render() if env.render_mode == "rgb_array" and not is_painted(inner) else None
 
     def _greedy_action(self, sight: Sight) -> Action:

@@ -58,7 +58,8 @@ def test_a_tree_gives_its_rule():
     assert recommend(HISTORY, APPLICANTS, features="Rumah", model="id3").results.reason.tolist()[
         2:4
     ] == [
-        "Check: every criterion is blank. Rule: Rumah is missing (the branches below are averaged).",
+        "Check: every criterion is blank. "
+        "Rule: Rumah is missing (the branches below are averaged).",
         "Rule: Rumah = asrama (unseen here) (Ya in 6 of 12 past cases).",
     ]
 

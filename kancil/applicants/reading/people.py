@@ -40,10 +40,10 @@ def same_person(table: Table) -> np.ndarray:
     """
     alone = -1 - np.arange(len(table.cells))
     if column := number_column(table):
-        numbers = keys(table.cells[column]).str.lstrip("'0")
+        numbers = [text.strip().lstrip("'0").upper() for text in table.cells[column].tolist()]
         # Excel turns long numbers into 3.2E+15, which many people then share.
-        is_known = numbers.str.contains(r"\d") & ~numbers.str.contains("e+", regex=False)
-        return np.where(is_known, pd.factorize(numbers)[0], alone)
+        is_known = [n.isdigit() or ("E+" not in n and any(map(str.isdigit, n))) for n in numbers]
+        return np.where(is_known, pd.factorize(np.array(numbers, dtype=object))[0], alone)
     if not (column := name_column(table)):
         return alone
     telling = [h for h in table.cells if reason_by_header(h) not in ("row_number", "date")]

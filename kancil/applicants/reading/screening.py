@@ -1,6 +1,7 @@
 """Columns that a model must not be given unless somebody asks for them by name."""
 
 import re
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,7 @@ def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
 
 
 def _filled_sample(cells: pd.Series) -> list[str]:
-    return cells[cells != ""].head(_SAMPLE).tolist()
+    return list(islice(filter(None, cells.to_numpy()), _SAMPLE))
 
 
 def header_words(header: str) -> str:
