@@ -3,7 +3,8 @@
 Each figure is the AUC and then the log loss (lower is better) of five-fold cross-validation, as the
 command does it. The peer is scikit-learn's gradient boosting, held to the same directions. The
 public table is the UCI file of [the bandit](bandits.md#the-uci-file). The time is that of reading
-two CSV files of 200,000 synthetic rows, recommending, and writing the table and the report.
+two CSV files of 200,000 synthetic rows, recommending, and writing the table and the report: the
+best of four runs, taken in turn with the release.
 """
 
 from timing import print_table  # isort: skip
@@ -58,9 +59,8 @@ def seconds():
             incomes = 50_000 * np.random.default_rng(seed).integers(10, 200, 200_000)
             table = synthetic_cohort(200_000, seed).table.assign(Penghasilan=incomes)
             table.to_csv(f"{folder}/{name}.csv", index=False)
-        return [
-            min(run_in(each, TIMED.format(folder)) for _ in range(2)) for each in (ROOT, release)
-        ]
+        code = TIMED.format(folder)
+        return np.min([[run_in(each, code) for each in (ROOT, release)] for _ in range(4)], axis=0)
 
 
 if __name__ == "__main__" and "KANCIL_DATA" in os.environ:

@@ -21,16 +21,17 @@ def who(result: Findings) -> list[str]:
 def by_rank(result: Findings) -> pd.DataFrame:
     """The results in order, each group apart if it has a quota of its own."""
     assert result.applicants
-    group = tidy_column(result.applicants, result.quota_by) if result.quota_by else ""
+    group = tidy_column(result.applicants, result.quota_by) if result.quota_by else 0
     return result.results.assign(group=group).sort_values(["group", "rank"], kind="stable")
 
 
 def committee_lists(result: Findings) -> dict[str, pd.DataFrame]:
     """Unless the office has asked for a number of reserves, they are half as many as are chosen."""
     ranked = by_rank(result)
-    lists = ranked.recommended.astype(object)
-    if not (lists == RESERVE).any():
-        chosen = lists.isin([YES, TIE]).groupby(ranked.group).transform("sum")
+    lists = {name: ranked.recommended.isin([name]) for name in (YES, TIE, RESERVE, CHECK, NO)}
+    if not lists[RESERVE].any():
+        chosen = (lists[YES] | lists[TIE]).groupby(ranked.group).transform("sum")
         is_next = ranked["rank"] <= chosen + (chosen // 2).clip(lower=FEWEST_RESERVES)
-        lists[(lists == NO) & is_next.fillna(False) & (chosen > 0)] = RESERVE
-    return {name: ranked[lists == name] for name in (YES, TIE, RESERVE, CHECK, NO)}
+        lists[RESERVE] = lists[NO] & is_next.fillna(False) & (chosen > 0)
+        lists[NO] &= ~lists[RESERVE]
+    return {name: ranked[rows] for name, rows in lists.items()}

@@ -1,13 +1,13 @@
 """The default model: a logistic regression in which each number counts in one direction."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from kancil.applicants.meanings import HIGHER, LOWER, usual_direction
 from kancil.applicants.reading.columns import bands_of
@@ -47,7 +47,7 @@ class Monotone:
         self._weights = _fitted(design, outcomes, {}, np.zeros(design.shape[1]))
 
         chances = expit(design @ self._weights)
-        numbers = design[:, : len(names)].toarray()
+        numbers = self._scaled(features).to_numpy(float, copy=True)
         weights = chances * (1 - chances)
         numbers -= np.average(numbers, axis=0, weights=weights)
         information = numbers.T @ (numbers * weights[:, None]) + np.eye(len(names))
@@ -95,28 +95,32 @@ class Monotone:
     def _scaled(self, features: pd.DataFrame) -> pd.DataFrame:
         return ((self.amounts(features) - self.middle) / self._spread).fillna(0)
 
-    def _design(self, features: pd.DataFrame) -> sparse.csr_array:
+    def _design(self, features: pd.DataFrame) -> Any:
         """The numbers, a 0/1 column for each word, and a column of ones."""
-        blocks = [sparse.csr_array(self._scaled(features).to_numpy(float))]
+        numbers, ones = self._scaled(features).to_numpy(float), np.ones((len(features), 1))
+        if not self._words:
+            return np.asfortranarray(np.hstack([numbers, ones]))
+        blocks = [sparse.csr_array(numbers)]
         for name, words in self._words.items():
             codes = words.get_indexer(pd.Index(features[name]))
             rows = np.flatnonzero(codes >= 0)
             shape = len(features), len(words)
             blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape))
-        return sparse.hstack([*blocks, sparse.csr_array(np.ones((len(features), 1)))], "csr")
+        return sparse.hstack([*blocks, sparse.csr_array(ones)], "csr")
 
 
 def _fitted(
-    design: sparse.csr_array, outcomes: np.ndarray, held: dict[int, int], start: np.ndarray
+    design: Any, outcomes: np.ndarray, held: dict[int, int], start: np.ndarray
 ) -> np.ndarray:
     """The weights. Those in `held` keep their direction. The last is the intercept."""
     signs, count = np.where(outcomes, 1.0, -1.0), len(outcomes)
     is_penalised = np.append(np.ones(design.shape[1] - 1), 0)
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        fits, penalised = log_expit(signs * (design @ weights)), is_penalised * weights
-        loss = penalised @ penalised / 2 - fits.sum()
-        return loss / count, (penalised + (signs * np.expm1(fits)) @ design) / count
+        margins, penalised = signs * (design @ weights), is_penalised * weights
+        odds = np.exp(-margins.clip(-500, 500))  # against what really happened
+        loss = penalised @ penalised / 2 + np.log1p(odds).sum()
+        return loss / count, (penalised - (signs * odds / (1 + odds)) @ design) / count
 
     ranges = {HIGHER: (LEAST_WEIGHT, None), LOWER: (None, -LEAST_WEIGHT), None: (None, None)}
     bounds = [ranges[held.get(place)] for place in range(design.shape[1])]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from kancil.applicants import directions, inputs, models
 from kancil.applicants.comparing import agreed, without_slips
@@ -31,6 +32,7 @@ RANK = "rank"
 Names = str | Sequence[str]
 
 
+@threadpool_limits.wrap(1, "blas")  # the matrices are thin, so threads only wait for each other
 def recommend(
     history: inputs.Source = None,
     applicants: inputs.Source = None,
@@ -80,7 +82,9 @@ def recommend(
     fitted = models.fit_model(model, past_rows, outcomes, fixed)
     guide = fitted if isinstance(fitted, Monotone) else Monotone().fit(past_rows, outcomes)
     notes += directions.disagreements(guide) if guide is fitted else []
-    alike = copies(past_rows, same_person(past_table.rows(past_rows.index)))
+    alike = copies(
+        past_rows, same_person(past_table)[past_table.cells.index.get_indexer(past_rows.index)]
+    )
     validation = cross_validate(model, past_rows, outcomes, alike, fixed)
     if validation and (repeated := len(outcomes) - len(validation.outcomes)):
         notes.append(say("copies", count=repeated))
@@ -136,7 +140,7 @@ def _scores(model: object, cases: pd.DataFrame, reasons: Reasons) -> pd.DataFram
     found = {
         "probability": models.probabilities(model, distinct),
         "log_odds": models.log_odds(model, distinct),
-        "reason": reasons(model, distinct),
+        "reason": pd.Series(reasons(model, distinct), dtype=object),
     }
     return pd.DataFrame(found).iloc[positions].set_axis(cases.index)
 

@@ -61,13 +61,14 @@ def select(
     if breaks:
         summary.append(say("tie_breaks", directions=[words for _, words in breaks]))
 
+    reasons, slips = remarks + scores.reason.to_numpy(object), eligibility.has_a_slip
+    reasons[slips] = [text.rstrip() for text in remarks[slips]]
     results = {
-        "probability": np.where(eligibility.has_a_slip, np.nan, probabilities),
+        "probability": np.where(slips, np.nan, probabilities),
         "recommended": recommended,
-        "reason": remarks + np.where(eligibility.has_a_slip, "", scores.reason.to_numpy(object)),
+        "reason": reasons,
         "rank": pd.array(ranks, dtype="Int64"),
     }
-    results["reason"] = [text.rstrip() for text in results["reason"]]
     count = say("recommended_count", count=(recommended == YES).sum(), total=len(scores), rule=rule)
     return pd.DataFrame(results, scores.index), [count, *summary, *eligibility.summary]
 

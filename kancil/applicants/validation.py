@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy.stats import binom, mannwhitneyu
-from sklearn.metrics import confusion_matrix, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from kancil.applicants.models import fit_model, folds, probabilities
 from kancil.applicants.quota import THRESHOLD
@@ -27,7 +27,8 @@ class Validation:
     @cached_property
     def confusion(self) -> np.ndarray:
         """Rows are outcomes and columns predictions, the good outcome first."""
-        return confusion_matrix(self.outcomes, self.probabilities > THRESHOLD, labels=[True, False])
+        cells = 2 * ~self.outcomes + (self.probabilities <= THRESHOLD)
+        return np.bincount(cells, minlength=4).reshape(2, 2)
 
     @property
     def accuracy(self) -> float:

@@ -57,10 +57,11 @@ def text_grid(text: str, path: Path, separator: str | None = None) -> Grid:
     limits.check_size(path, text.count(separator), limits.MAX_CELLS, "cells")
 
     reader = csv.reader(chain(opening, file), delimiter=separator, strict=True)
-    rows, lines, line = [], [], 1
+    every_cell, counts, lines, line = list[str](), [], [], 1
     try:
         for cells in reader:
-            rows.append(tuple(cells))
+            every_cell += cells
+            counts.append(len(cells))
             lines.append(line)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -68,11 +69,11 @@ def text_grid(text: str, path: Path, separator: str | None = None) -> Grid:
             f"{path}, line {line}: a cell's quotation marks do not pair up, or the cell is too "
             f"long ({error})."
         ) from None
-    lengths = pd.Series(np.fromiter(map(len, rows), int), np.array(lines, dtype=int))
-    width = lengths.max() if rows else 0
-    limits.check_size(path, len(rows) * width, limits.MAX_CELLS, "cells")
-    padded = chain.from_iterable(row + ("",) * (width - len(row)) for row in rows)
-    table = np.fromiter(padded, object, len(rows) * width).reshape(len(rows), width)
+    lengths = pd.Series(np.array(counts, dtype=int), np.array(lines, dtype=int))
+    width = max(counts, default=0)
+    limits.check_size(path, len(counts) * width, limits.MAX_CELLS, "cells")
+    table = np.full((len(counts), width), "", dtype=object)
+    table[np.arange(width) < lengths.to_numpy()[:, None]] = np.array(every_cell, dtype=object)
     return Grid(pd.DataFrame(table, lengths.index, dtype=object), str(path), separator, lengths)
 
 

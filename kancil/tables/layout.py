@@ -37,7 +37,7 @@ class NoTableError(ValueError):
 def find_table(whole: Grid, is_header: Callable[[list[str]], bool] | None = None) -> Table:
     """A caller that knows which columns it needs can give `is_header`, to recognise their row."""
     grid, source, separator, lengths, native, merged = whole
-    filled = pd.DataFrame(_stripped(grid.to_numpy()) != "", grid.index, grid.columns)
+    filled = pd.DataFrame(_stripped(grid.to_numpy()).astype(bool), grid.index, grid.columns)
     has_text = filled.any(axis=1)
     if not has_text.any():
         raise NoTableError(f"{source} is empty.")

@@ -7,6 +7,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
@@ -32,8 +33,9 @@ def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """For CSV: a cell that a spreadsheet would run gets an apostrophe in front."""
     safe = table.copy(deep=False)
     for name, cells in table.items():
-        texts = set(cells.tolist()) if cells.dtype.kind == "O" else ()
-        if changes := {text: f"'{text}" for text in texts if _is_formula(text)}:
+        texts = np.asarray(cells).tolist() if cells.dtype.kind == "O" else ()
+        odd = {text for text in set(texts) if isinstance(text, str) and not text[:1].isalnum()}
+        if changes := {text: f"'{text}" for text in odd if _is_formula(text)}:
             safe[name] = cells.map(changes).fillna(cells)
     return safe
 
@@ -53,6 +55,8 @@ def write_csv(table: pd.DataFrame, path: Path, separator: str) -> None:
 
 
 def _written(cells: pd.Series, decimal_mark: str) -> list[Any]:
+    if cells.dtype.kind == "O":
+        return np.asarray(cells).tolist()
     values = cells.to_numpy(object, na_value="").tolist()
     if cells.dtype.kind != "f":
         return values

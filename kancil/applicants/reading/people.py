@@ -1,6 +1,7 @@
 """Who each row is: the columns that name a person, and rows that are the same person."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,9 @@ def same_person(table: Table) -> np.ndarray:
     """
     alone = -1 - np.arange(len(table.cells))
     if column := number_column(table):
+        with suppress(ValueError, OverflowError):  # the usual case, which is quick
+            whole = table.cells[column].to_numpy().astype(np.int64)
+            return np.where(whole > 0, whole, alone)
         numbers = [text.strip().lstrip("'0").upper() for text in table.cells[column].tolist()]
         # Excel turns long numbers into 3.2E+15, which many people then share.
         is_known = [n.isdigit() or ("E+" not in n and any(map(str.isdigit, n))) for n in numbers]

@@ -1,6 +1,7 @@
 """Columns that a model must not be given unless somebody asks for them by name."""
 
 import re
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -58,7 +59,7 @@ _SAMPLE = 5000
 def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
     """The key of a text that says why, or None if the column may be used."""
     sample = [each for each in map(key, _filled_sample(cells)) if each]
-    reason, values = reason_by_header(header), set(sample)
+    reason, values = reason_by_header(header), Counter(sample)
     is_answer = sample and all(answer(each) is not None and not is_number(each) for each in values)
     if reason and not (is_answer and reason in ("contact", "identifier")):  # "No KIP": Ada
         return reason
@@ -69,14 +70,15 @@ def reason_to_leave_out(header: str, cells: pd.Series) -> str | None:
     if len(set(sample)) == 1 and keys(cells).nunique() == 1:
         return "constant"
     for reason, pattern in _CONTENTS.items():
-        matches = [each for each in sample if re.fullmatch(pattern, each[:200])]
-        is_one_letter = len(set(matches)) == 1 and len(matches[0]) == 1  # the M of S, M and XL
-        if len(matches) >= 0.8 * len(sample) and not is_one_letter:
+        matches = [each for each in values if re.fullmatch(pattern, each[:200])]
+        is_one_letter = len(matches) == 1 and len(matches[0]) == 1  # the M of S, M and XL
+        if sum(values[each] for each in matches) >= 0.8 * len(sample) and not is_one_letter:
             return reason
     digits = [int(each) for each in sample if re.fullmatch(r"\d{1,15}", each)]
     if len(digits) >= 0.9 * len(sample):
         return _by_numbering(np.array(digits))
-    words = [each for each in sample if not is_number(each)]
+    numbers = set(filter(is_number, values))
+    words = [each for each in sample if each not in numbers]
     most = 3 if re.search(r"\b(nama|name)\b", header_words(header)) else 2
     if 2 * len(words) > len(sample) and len(set(words)) > min(max(8, len(words) / most), 500):
         return "mostly_different"

@@ -48,6 +48,11 @@ def render(result: Findings) -> str:
         check=result.validation,
         lists=result.applicants and committee_lists(result),
         who=result.applicants and who(result),
+        people_of=lambda lines: (
+            result.applicants
+            and result.applicants.cells.loc[lines, who(result)].to_numpy().tolist()
+        ),
+        zip=zip,
         bands=bands,
         chart=None if bands is None else calibration_chart(bands, language),
         how_to_read=language.show(how_to_read(result.model)),
