@@ -59,7 +59,8 @@ def respoken(table: Table, read_as: Mapping[str, object]) -> Table:
     if not meanings:
         return table
     changes = table.cells.apply(lambda cells: keys(cells).map(meanings))
-    return replace(table, cells=table.cells.mask(changes.notna(), changes))
+    native = None if table.native is None else table.native.mask(changes.notna(), changes)
+    return replace(table, cells=table.cells.mask(changes.notna(), changes), native=native)
 
 
 def _has_decisions(table: Table, label: str) -> bool:
