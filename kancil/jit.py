@@ -83,6 +83,11 @@ def fingerprint(*values: Any) -> str:
     return hashlib.sha256(re.sub(r" at 0x\w+", "", parts).encode()).hexdigest()[:16]
 
 
+def mentions(function: Any, name: str) -> bool:
+    """Whether this attribute or text occurs in the function, or in one that it calls."""
+    return repr(name) in repr(list(_describe(function, seen=[])))
+
+
 def _guarded(dispatcher: Any) -> Callable[..., Any]:
     from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
@@ -196,7 +201,7 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
         yield value.__name__, list(_describe(value.__defaults__, seen))
         for code in code_objects(value.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-            yield code.co_code, code.co_names, code.co_varnames, constants
+            yield code.co_code, code.co_names, code.co_varnames, list(map(_steady, constants))
         for reference in _references(value).values():
             for each in _with_attributes(reference, _names(value)):
                 yield from _describe(each, seen)
@@ -207,7 +212,16 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
     elif hasattr(value, "tobytes"):
         yield hashlib.sha256(value.tobytes()).hexdigest(), repr(value)
     else:
-        yield repr(value)
+        yield _steady(value)
+
+
+def _steady(value: Any) -> str:
+    """A repr that is the same in every process, as the order of a set is not."""
+    if isinstance(value, set | frozenset):
+        return repr(sorted(map(_steady, value)))
+    if isinstance(value, dict | list | tuple):
+        return repr(list(map(_steady, value.items() if isinstance(value, dict) else value)))
+    return repr(value)
 
 
 def _with_attributes(value: Any, names: list[str]) -> list[Any]:

@@ -18,13 +18,28 @@ class Predicts(Protocol):
     def predict(self, observation: Observation, /, *, deterministic: bool) -> Any: ...
 
 
+def call_with_what_it_takes(predict: Any, observation: Observation, **offered: object) -> Any:
+    takes = _parameters(predict)
+    return predict(observation, **{name: each for name, each in offered.items() if name in takes})
+
+
+def _parameters(predict: Any) -> set[str]:
+    try:
+        found = inspect.signature(predict).parameters
+    except ValueError:  # a built-in, such as a list's `__getitem__`
+        return set()
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in found.values())
+    return set(found) | ({"deterministic"} if takes_any else set())
+
+
 class Asked:
     """Gives `predict` the mask, its recurrent state and `episode_start`, if it takes them."""
 
-    def __init__(self, agent: Predicts, actions: Actions) -> None:
+    def __init__(self, agent: Predicts, actions: Actions, deterministic: bool = True) -> None:
         self._predict: Any = agent.predict
         self._actions = actions
-        self._takes = set(inspect.signature(agent.predict).parameters)
+        self._takes = _parameters(agent.predict)
+        self._manner = {"deterministic": deterministic} if "deterministic" in self._takes else {}
         self.state: object = None  # what a recurrent policy remembers
         self._is_first = True
 
@@ -33,7 +48,7 @@ class Asked:
 
     def action(self, observation: Observation, mask: np.ndarray | None) -> Action:
         """In the form that `env.step` takes."""
-        more: dict[str, object] = {}
+        more: dict[str, object] = dict(self._manner)
         if mask is not None and "action_masks" in self._takes:
             parts = by_part(self._actions, mask)
             more["action_masks"] = mask if parts is None else parts
@@ -41,7 +56,7 @@ class Asked:
             more["state"] = self.state
         if "episode_start" in self._takes:
             more["episode_start"] = np.array([self._is_first])
-        action, self._is_first = self._predict(observation, deterministic=True, **more), False
+        action, self._is_first = self._predict(observation, **more), False
         space = self._actions.space
         if isinstance(action, tuple) and not (isinstance(space, spaces.Tuple) and action in space):
             action, self.state = action[0], (*action, None)[1]

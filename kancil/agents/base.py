@@ -1,8 +1,10 @@
 """What every agent offers: learn, predict and save."""
 
 import functools
+import math
 import re
 import sys
+from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -30,6 +32,11 @@ from kancil.planning.current import LOOKS, CurrentModel
 AGENTS: dict[str, type["Agent"]] = {}
 # Attributes that agents set on themselves. Their methods and properties are taken too.
 _TAKEN_NAMES = ("env", "episodes", "fitted_features", "memory", "n_actions", "steps")
+LONGEST_EPISODE = 10_000_000
+
+
+class EnoughEpisodes(Exception):
+    """Leaves `learn`, however deep its loops are, once `learn_episodes` is done."""
 
 
 @dataclass(eq=False, repr=False)
@@ -50,6 +57,7 @@ class Agent:
     fixed_settings: ClassVar[tuple[str, ...]] = ("env", "seed")
     is_made_of_a_component: ClassVar[bool] = False  # which its setting `model` names
     saves_its_cases: ClassVar[bool] = False  # the observations that it learned from
+    scored_policy: ClassVar[str] = "greedy"  # or "own", with all its exploring
     _budget: ClassVar[Budget] = LOOKS[0]  # for exploring its environment
 
     if TYPE_CHECKING:
@@ -78,6 +86,7 @@ class Agent:
         self.steps = 0
         self.episodes = EpisodeLog()
         self._is_blank = True
+        self._last_episode: float = math.inf
         self._check_settings()
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -130,6 +139,33 @@ class Agent:
         self._is_blank &= steps == 0
         self._learn(steps)
         return self
+
+    def learn_episodes(self, episodes: int) -> Self:
+        """Learn until this many more episodes have ended, and not a step longer."""
+        self._last_episode = len(self.episodes) + whole_number("episodes", episodes)
+        try:
+            while len(self.episodes) < self._last_episode:
+                before = len(self.episodes)
+                with suppress(EnoughEpisodes):
+                    self.learn(LONGEST_EPISODE)
+                if len(self.episodes) == before:
+                    raise ValueError(
+                        f"{self.label} ended no episode in {LONGEST_EPISODE:,} steps, or has "
+                        f"stopped playing, after {before:,} episodes."
+                    )
+        finally:
+            self._last_episode = math.inf
+        return self
+
+    @property
+    def earned(self) -> float:
+        """The sum of all the rewards while it learned, those of an unfinished episode included."""
+        return self.episodes.total
+
+    @property
+    def tells_its_own_chances(self) -> bool:
+        """Whether `action_probabilities` is exact for an agent that explores, and not one draw."""
+        return False
 
     def predict(
         self,
@@ -220,6 +256,10 @@ class Agent:
 
     def _learn(self, steps: int) -> None:
         raise NotImplementedError
+
+    def _stop_if_enough_episodes(self) -> None:
+        if len(self.episodes) >= self._last_episode:
+            raise EnoughEpisodes
 
     def _probabilities(
         self, observation: Batch, deterministic: bool, legal: np.ndarray | None

@@ -20,6 +20,7 @@ class EpisodeLog:
         self._rows = np.empty((0, 3))
         self._count = 0
         self.stride = 1
+        self.total = 0.0  # of all the returns
 
     def __len__(self) -> int:
         return self._count
@@ -58,6 +59,8 @@ class EpisodeLog:
         """Add rows of (return, length, end)."""
         rows = np.asarray(rows)
         count = self._count + len(rows)
+        # One after another, so that rounding does not depend on how the rows were batched.
+        self.total = float(np.append(self.total, rows.reshape(-1, 3)[:, 0]).cumsum()[-1])
         while self._kept(count) > max(MOST_ROWS, len(self._rows)):
             self._make_room(self.since(0)[::2], len(self._rows))
             self.stride *= 2
@@ -71,6 +74,7 @@ class EpisodeLog:
         self._count = whole_number("the count of episodes", count)
         self.stride = whole_number("the stride of the log", stride, 1)
         self._rows = np.array(rows, dtype=float).reshape(self._kept(count), 3)
+        self.total = float(self._rows[:, 0].sum()) * self.stride
 
     def _kept(self, episodes: int) -> int:
         return -(-episodes // self.stride)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import InitVar, field
+from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
 import gymnasium as gym
@@ -25,6 +26,7 @@ from kancil.checks import number, one_of
 from kancil.inspection.contract import Batch
 from kancil.inspection.randomness import Randomness
 from kancil.inspection.spaces import count_observations
+from kancil.jit import mentions
 from kancil.planning import MDP
 
 RATES = {"alpha", "epsilon", "temperature"}
@@ -55,7 +57,8 @@ class Learner(RunningAgent, abstract=True):
     fitted_features: InitVar[Any] = field(default=cast(Any, None))
 
     choose_action: ClassVar[ChooseAction | None] = None
-    on_policy: ClassVar[bool] = True  # whether the rule reads `step.next_action`
+    # Whether the rule needs `step.next_action`. Left as None, your rule's own code shows that.
+    on_policy: ClassVar[bool | None] = None
     learns_q: ClassVar[bool] = True  # if not, alpha decays with the visits to a state alone
     # A one-step rule changes only the two states of its step, so it runs on any features.
     # Another needs a method `linear_rule` for overlapping ones.
@@ -65,6 +68,8 @@ class Learner(RunningAgent, abstract=True):
         "alpha": Decay(1.0, 0.0, half_life=30),
         "epsilon": Decay(1.0, 0.0, half_life=100),
     }
+    # Exploring does not bias an off-policy rule's values, so it can afford to explore for longer.
+    off_policy_epsilon: ClassVar[Decay] = Decay(1.0, 0.0, half_life=1000)
     linear_defaults: ClassVar[dict[str, float | Decay]] = {
         "alpha": Decay(0.3, 0.0, half_life=100_000, per="step"),
         "epsilon": Decay(0.2, 0.0, half_life=10_000, per="step"),
@@ -128,6 +133,10 @@ class Learner(RunningAgent, abstract=True):
     def state_values(self) -> np.ndarray:
         """The agent's estimate of each state's value."""
         return self.q.max(axis=1)
+
+    @property
+    def tells_its_own_chances(self) -> bool:
+        return type(self).choose_action is None
 
     @property
     def is_linear(self) -> bool:
@@ -216,7 +225,14 @@ class Learner(RunningAgent, abstract=True):
         own = cls.choose_action
         choose = choices.checked(own) if own else EXPLORATIONS[self.exploration].choose
         is_ours = str(rule.__module__).startswith("kancil.") and not own
-        return Algorithm(self.name, rule, choose, self.on_policy, self.learns_q, is_ours)
+        return Algorithm(self.name, rule, choose, self._is_on_policy, self.learns_q, is_ours)
+
+    @cached_property
+    def _is_on_policy(self) -> bool:
+        if self.on_policy is not None:
+            return self.on_policy
+        rule = type(self).rule
+        return str(rule.__module__).startswith("kancil.") or mentions(rule, "next_action")
 
     def _action_values(self, observation: Batch) -> np.ndarray:
         return self._values.of(observation)
@@ -269,6 +285,8 @@ class Learner(RunningAgent, abstract=True):
 
     def _rate(self, name: str) -> float | Decay | None:
         defaults = self.linear_defaults if self.is_linear else self.defaults
+        if defaults is Learner.defaults and not self._is_on_policy:
+            defaults = defaults | {"epsilon": self.off_policy_epsilon}
         return defaults.get(name) if getattr(self, name) is None else getattr(self, name)
 
     def _settings_changed(self, old: dict[str, Any]) -> None:

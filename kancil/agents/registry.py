@@ -1,29 +1,34 @@
 """Building agents by name, and from saved files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from typing import Any
 
 import gymnasium as gym
 
 from kancil.agents.base import AGENTS, Agent
 from kancil.agents.fit import check_fit, restore_normalisers
+from kancil.agents.foreign import dressed
 from kancil.agents.migrations import upgraded
 from kancil.agents.saving import DAMAGE, read_agent
 from kancil.checks import one_of
 from kancil.components import COMPONENTS
 from kancil.files import FilePath
 from kancil.inspection.manners import as_env
+from kancil.inspection.users_code import find_member, load_module, split_name
 
 
-def resolve(name: str | type[Agent]) -> tuple[type[Agent], dict[str, Any]]:
+def resolve(name: str | type) -> tuple[type[Agent], dict[str, Any]]:
     """The class that a name stands for, and the settings that the name implies.
 
     After a colon comes the component that the agent is made of, as in "fitted-q:knn". A component's
-    name alone stands for the policy that it clones.
+    name alone stands for the policy that it clones. A class of your own may be named as
+    "file.py:Class" or "module:Class", and needs only `learn` and `predict`.
     """
-    if isinstance(name, type) and issubclass(name, Agent):
-        return name, {}
+    if isinstance(name, type):
+        return name if issubclass(name, Agent) else dressed(name), {}
     agent, colon, component = str(name).partition(":")
+    if agent not in AGENTS and (found := _users_class(str(name))):
+        return resolve(found)
     if colon:
         return AGENTS[one_of("agent", agent, AGENTS)], {"model": component}
     if one_of("agent", name, [*AGENTS, *COMPONENTS]) in AGENTS:
@@ -31,11 +36,25 @@ def resolve(name: str | type[Agent]) -> tuple[type[Agent], dict[str, Any]]:
     return AGENTS["clone"], {"model": name}
 
 
+def _users_class(name: str) -> type | None:
+    place, member = split_name(name)
+    is_file = place.lower().endswith(".py")
+    if not (is_file or member[:1].isupper()):
+        return None
+    if not member:
+        raise ValueError(f"Name the agent's class too, as in {place}:MyAgent")
+    if not isinstance(found := find_member(load_module(place), member, place), type):
+        raise ValueError(f"{name} must be a class, with the methods `learn` and `predict`.")
+    return found
+
+
 def agent_list(agents: Any) -> list[Any]:
     """One agent, several, or names with commas between, as a list."""
     if isinstance(agents, str):
         agents = agents.split(",")
-    entries = [agents] if isinstance(agents, type | Agent) else list(agents)
+    entries = (
+        [agents] if not isinstance(agents, list | tuple | Iterator | KeysView) else list(agents)
+    )
     if not entries:
         raise ValueError("Name at least one agent.")
     return [entry.strip() if isinstance(entry, str) else entry for entry in entries]

@@ -19,6 +19,10 @@ class RunningAgent(Agent, abstract=True):
         """Whether learning runs compiled over the model, and so never calls `env.step`."""
         return self._runner.is_compiled
 
+    @property
+    def earned(self) -> float:
+        return self.episodes.total + self._runner.cursor.episode_return
+
     def render(self) -> Any:
         return self._runner.render()
 
@@ -35,10 +39,12 @@ class RunningAgent(Agent, abstract=True):
         raise NotImplementedError
 
     def _learn(self, steps: int) -> None:
-        last_step = self.steps + steps
+        self._stop_if_enough_episodes()
+        last_step, self._runner.last_episode = self.steps + steps, self._last_episode
         try:
             while (look := self._model.next_look) is not None and look < last_step:
                 self._run(max(0, look - self._runner.cursor.steps))
+                self._stop_if_enough_episodes()
                 if self._model.look_again(max(look, self._runner.cursor.steps)):
                     self._model_changed()
             self._run(last_step - self._runner.cursor.steps)

@@ -33,6 +33,10 @@ class SteppingAgent(Agent, Generic[Seen], abstract=True):
         self._seen: Seen | None = None  # None between episodes
         self._return, self._length = 0.0, 0
 
+    @property
+    def earned(self) -> float:
+        return self.episodes.total + (0.0 if self._seen is None else self._return)
+
     def render(self) -> Any:
         return self._session.render() if self._session else super().render()
 
@@ -56,6 +60,7 @@ class SteppingAgent(Agent, Generic[Seen], abstract=True):
         return None if mask is None else by_action(self._actions, mask)
 
     def _learn(self, steps: int) -> None:
+        self._stop_if_enough_episodes()
         session = self._session
         if session is None or session.was_disturbed():
             self._seen = None
@@ -65,7 +70,7 @@ class SteppingAgent(Agent, Generic[Seen], abstract=True):
         with interrupts.postponed() as ctrl_c, session:
             for _ in range(steps):
                 self._step(session)
-                if ctrl_c:
+                if ctrl_c or len(self.episodes) >= self._last_episode:
                     break
             self._session = session
 

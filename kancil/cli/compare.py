@@ -12,9 +12,18 @@ def compare(
         list[str],
         Argument(metavar="ENV...", help="Gymnasium ids, mazes, or your own file.py[:Class]."),
     ],
-    agents: Annotated[str, Option(help="Names, with commas between.")] = "q-learning,sarsa",
+    agents: Annotated[
+        str, Option(help="Names or file.py:Class, with commas between.")
+    ] = "q-learning,sarsa",
     seeds: Annotated[int, Option(help="How many runs of each agent.")] = 30,
-    steps: options.Steps = 100_000,
+    steps: options.RunSteps = None,
+    learn_episodes: options.LearnEpisodes = None,
+    objective: options.Objective = None,
+    policy: options.Policy = None,
+    score_on: options.ScoreOn = None,
+    episodes: options.Episodes = None,
+    labels: options.Labels = None,
+    paper: options.Paper = None,
     gamma: options.Gamma = None,
     settings: options.StudySettings = None,
     env_args: options.EnvArgs = None,
@@ -26,15 +35,25 @@ def compare(
 ) -> None:
     """Compare agents over many seeds, against the optimum."""
     from kancil import evaluation
+    from kancil.cli.study_tables import print_differences, print_summary
+    from kancil.evaluation.studies.findings import check_paper_file
     from kancil.evaluation.studies.study import FailedRunsWarning
     from kancil.evaluation.studies.tables import is_exact
 
+    objective = objective or "value"
+    for path in paper or ():
+        check_paper_file(path, overwrite)
     with warnings.catch_warnings(action="ignore", category=FailedRunsWarning):
         found = evaluation.compare(
             envs,
-            agents,
+            options.labelled(agents, labels),
             seeds=seeds,
             steps=steps,
+            learn_episodes=learn_episodes,
+            objective=objective,
+            policy=policy,
+            score_on=score_on,
+            episodes=episodes,
             gamma=gamma,
             settings=options.pairs(settings),
             env_args=options.pairs(env_args),
@@ -51,45 +70,29 @@ def compare(
             for table in (found.results, found.summary, found.differences)
         )
         kind = "exact" if is_exact(results) else "sampled, not exact"
-        print(f"{label} after {steps:,} steps: the greedy policy's value", end=" ")
-        print(f"at gamma {described['gamma']:g} ({kind})\n")
-        rows = [
-            (
-                row.agent,
-                row.seeds,
-                figure(row.value),
-                interval(row.value_low, row.value_high),
-                figure(row.optimum),
-                figure(row.gap),
-                row.never_ends,
-            )
-            for row in summary.itertuples()
-        ]
-        print_table(
-            ["Agent", "Seeds", "Value", "95% interval", "Optimum", "Gap", "Never ends"], rows
+        length = (
+            f"{found.settings['checkpoints'][-1]:,} {'episodes' if learn_episodes else 'steps'}"
         )
+        scored = f", scored on {score_on}" if score_on else ""
+        print(f"{label} after {length}{scored}, at gamma {described['gamma']:g} ({kind})\n")
+        print_summary(summary, objective)
         print_references(found.references[label])
         if reason := found.reasons[label]:
             print(reason)
         print()
-        if len(differences):
-            pairs = [
-                (
-                    f"{row.agent} - {row.other}",
-                    figure(row.difference),
-                    interval(row.low, row.high),
-                    figure(round(row.chance_of_winning, 2)),
-                )
-                for row in differences.itertuples()
-            ]
-            print_table(["Pair", "Difference", "95% interval", "Chance that the first wins"], pairs)
-            print()
+        print_differences(differences, objective)
     if len(found.overall):
-        print("Across the environments, from random (0) to optimal (1)\n")
+        print(
+            "Across the environments, from random (0) to optimal (1)\n"
+            if objective == "value"
+            else "Across the environments, from the worst agent (0) to the best (1)\n"
+        )
         means = [
             (r.agent, figure(r.iqm), interval(r.iqm_low, r.iqm_high))
             for r in found.overall.itertuples()
         ]
         print_table(["Agent", "Interquartile mean", "95% interval"], means)
         print()
+    for path in paper or ():
+        found.save(path, overwrite=overwrite)
     report_study(found.failures, out, "curves.png")

@@ -37,6 +37,22 @@ StudyFolder = Annotated[
 ]
 Gamma = Annotated[float | None, Option(help="The discount.  [default: 0.99, or the task's own]")]
 Steps = Annotated[int, Option(help="How many steps to learn from.")]
+RunSteps = Annotated[int | None, Option("--steps", help="Steps in each run.  [default: 100000]")]
+LearnEpisodes = Annotated[int | None, Option(help="Episodes in each run, in place of --steps.")]
+Objective = Annotated[
+    str | None,
+    Option(help="value, episode_return, average_reward, regret or value_error.  [default: value]"),
+]
+Policy = Annotated[
+    str | None, Option(help="greedy, or own with its exploring.  [default: the agent's usual one]")
+]
+ScoreOn = Annotated[str | None, Option(metavar="ENV", help="Score here, not where agents learn.")]
+Episodes = Annotated[int | None, Option(help="How many to play for a sampled score.")]
+Labels = Annotated[str | None, Option(help="What to call the agents, with commas between.")]
+Paper = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="A figure (.pdf, .svg) or a table (.tex, .md). May be repeated."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that already exist.")]
 
@@ -45,6 +61,18 @@ def open_env(name: str, env_args: list[str] | None) -> gym.Env:
     from kancil.envs import make_env
 
     return make_env(name, **pairs(env_args))
+
+
+def labelled(agents: Any, labels: str | None) -> Any:
+    if labels is None:
+        return agents
+    agents = agents.split(",") if isinstance(agents, str) else agents
+    names = [label.strip() for label in labels.split(",")]
+    if len(set(names)) != len(agents) or len(names) != len(agents):
+        raise ValueError(
+            f"Give {len(agents)} different labels, one for each agent, not {labels!r}."
+        )
+    return dict(zip(names, agents, strict=True))
 
 
 def protect_inputs(outputs: list[Path | None], names: list[Any], *texts: list[str] | None) -> None:
@@ -61,10 +89,12 @@ def pairs(texts: list[str] | None) -> dict[str, Any]:
 
 def lists(texts: list[str] | None) -> dict[str, list[Any]]:
     """KEY=A,B arguments as a dictionary of lists. Commas inside brackets do not separate."""
-    return {
-        key: [_value(item.strip()) for item in re.split(r",(?![^\[({]*[\])}])", text)]
-        for key, text in _split(texts).items()
-    }
+    found: dict[str, list[Any]] = {}
+    for key, text in (pair for each in texts or [] for pair in _split([each]).items()):
+        values = found.setdefault(key, [])
+        for value in (_value(item.strip()) for item in re.split(r",(?![^\[({]*[\])}])", text)):
+            values += [] if value in values else [value]
+    return found
 
 
 def _split(texts: list[str] | None) -> dict[str, str]:

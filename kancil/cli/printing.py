@@ -58,18 +58,25 @@ def print_json(record: dict[str, Any]) -> None:
 def print_score(score: "Score", as_json: bool = False) -> None:
     if as_json:
         public = {key: value for key, value in vars(score).items() if not key.startswith("_")}
-        print_json(public | {"episode_return": score.episode_return})
+        print_json(
+            public
+            | {"episode_return": score.episode_return, "average_reward": score.average_reward}
+        )
         return
     lines = {"Value": f"{figure(score.value)} (exact)"}
     if score.interval:
-        low, high = map(figure, score.interval)
+        spread = f"95% interval {interval(*score.interval)}"
+        spread = "no interval, as nothing varied" if math.isnan(score.interval[0]) else spread
         lines["Value"] = (
-            f"{figure(score.value)} (not exact: 95% interval {low} to {high}, "
-            f"from {score.episodes} episodes)"
+            f"{figure(score.value)} (not exact: {spread}, from {score.episodes} episodes)"
         )
+    if score.policy == "own":
+        lines["Policy"] = "its own probabilities, not the greedy one"
     if score.optimum is not None:
         lines |= {"Optimum": figure(score.optimum), "Gap": figure(score.gap)}
     lines["Episode return"] = figure(score.episode_return)
+    if score.average_reward is not None:
+        lines["Average reward"] = figure(score.average_reward)
     if score.wrong_states is not None:
         count = len(score.wrong_states)
         named = ", ".join(map(str, score.wrong_states[:MOST_STATES_NAMED]))

@@ -11,7 +11,8 @@ def score(
     env: options.Env,
     load: Annotated[Path, Option(help="The saved agent.")],
     gamma: Annotated[float | None, Option(help="The discount.  [default: the agent's]")] = None,
-    episodes: Annotated[int, Option(help="How many to play if there is no model.")] = 100,
+    episodes: options.Episodes = None,
+    policy: options.Policy = None,
     seed: Annotated[int, Option(help="The seed of those episodes.")] = 0,
     env_args: options.EnvArgs = None,
     as_json: options.Json = False,
@@ -21,4 +22,7 @@ def score(
 
     environment = options.open_env(env, env_args)
     agent = agents.load(load, environment)
-    print_score(evaluation.score(agent, environment, gamma, episodes=episodes, seed=seed), as_json)
+    print_score(
+        evaluation.score(agent, environment, gamma, episodes=episodes, seed=seed, policy=policy),
+        as_json,
+    )

@@ -23,7 +23,14 @@ def sweep(
     confirm_seeds: Annotated[
         int | None, Option(help="Fresh runs of each winner.  [default: 30]")
     ] = None,
-    steps: Annotated[int | None, Option(help="Steps in each run.  [default: 100000]")] = None,
+    steps: options.RunSteps = None,
+    learn_episodes: options.LearnEpisodes = None,
+    objective: options.Objective = None,
+    policy: options.Policy = None,
+    score_on: options.ScoreOn = None,
+    episodes: options.Episodes = None,
+    labels: options.Labels = None,
+    paper: options.Paper = None,
     gamma: options.Gamma = None,
     settings: options.StudySettings = None,
     env_args: options.EnvArgs = None,
@@ -35,6 +42,8 @@ def sweep(
 ) -> None:
     """Try a grid of settings, and confirm the best on fresh seeds."""
     from kancil import evaluation
+    from kancil.cli.study_tables import print_differences, print_summary
+    from kancil.evaluation.studies.findings import check_paper_file
     from kancil.evaluation.studies.study import FailedRunsWarning
     from kancil.evaluation.studies.sweep_file import is_sweep_file
 
@@ -42,7 +51,8 @@ def sweep(
     if len(envs) == 1 and is_sweep_file(envs[0]):
         arguments = evaluation.read_sweep(envs[0])
     flags = {"agents": agents, "seeds": seeds, "confirm_seeds": confirm_seeds, "steps": steps}
-    flags |= {"checkpoints": checkpoints}
+    flags |= {"checkpoints": checkpoints, "learn_episodes": learn_episodes, "episodes": episodes}
+    flags |= {"objective": objective, "policy": policy, "score_on": score_on}
     arguments |= {
         key: value for key, value in (*flags.items(), ("gamma", gamma)) if value is not None
     }
@@ -52,6 +62,9 @@ def sweep(
         "env_args": options.pairs(env_args),
     }
     arguments |= {key: arguments.get(key, {}) | given for key, given in sections.items()}
+    arguments["agents"] = options.labelled(arguments.get("agents", "q-learning"), labels)
+    for path in paper or ():
+        check_paper_file(path, overwrite)
     with warnings.catch_warnings(action="ignore", category=FailedRunsWarning):
         found = evaluation.sweep(
             **arguments,
@@ -67,13 +80,23 @@ def sweep(
         f"Tried {tried:,} combinations. Each agent's best, measured again on {fresh} fresh seeds:\n"
     )
     rows = [(r.agent, figure(r.score), interval(r.low, r.high)) for r in found.winners.itertuples()]
+    objective = str(found.settings["objective"])
     if "gap" in found.winners:
-        gaps = map(figure, found.winners.gap)
-        print_table(
-            ["Winner", "Value", "95% interval", "Gap"],
-            [(*r, g) for r, g in zip(rows, gaps, strict=True)],
-        )
+        names = {"score": objective, "low": f"{objective}_low", "high": f"{objective}_high"}
+        print_summary(found.winners.rename(columns=names), objective, "Winner")
     else:
-        print_table(["Winner", "Interquartile mean (0 random, 1 optimal)", "95% interval"], rows)
+        print_table(
+            [
+                "Winner",
+                "Interquartile mean (0 random, 1 optimal)"
+                if objective == "value"
+                else "Interquartile mean (0 worst, 1 best)",
+                "95% interval",
+            ],
+            rows,
+        )
     print(*filter(None, found.reasons.values()), sep="\n")
+    print_differences(found.differences, objective)
+    for path in paper or ():
+        found.save(path, overwrite=overwrite)
     report_study(found.failures, out, "sensitivity.png")

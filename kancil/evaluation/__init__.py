@@ -7,6 +7,7 @@ from kancil.lazy import importer
 
 if TYPE_CHECKING:
     from kancil.evaluation.studies.comparison import Comparison, compare
+    from kancil.evaluation.studies.findings import save_for_paper
     from kancil.evaluation.studies.sweep_file import read_sweep
     from kancil.evaluation.studies.sweeps import Sweep, sweep
     from kancil.evaluation.studies.tables import load_results
@@ -19,6 +20,7 @@ __all__ = [
     "compare",
     "load_results",
     "read_sweep",
+    "save_for_paper",
     "score",
     "sweep",
 ]
@@ -27,6 +29,7 @@ __all__ = [
 _HOMES = {
     "Comparison": "studies.comparison",
     "compare": "studies.comparison",
+    "save_for_paper": "studies.findings",
     "Sweep": "studies.sweeps",
     "sweep": "studies.sweeps",
     "read_sweep": "studies.sweep_file",

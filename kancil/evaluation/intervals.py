@@ -4,21 +4,25 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
-RESAMPLES = 5_000
+CONFIDENCE = 0.95
+TIE = 1e-9  # values that differ by less than this share are equal
 
 
-def mean_interval(samples: ArrayLike) -> tuple[float, float]:
-    """The 95% percentile-bootstrap interval of the mean. One sample alone has none: NaN."""
+def mean_interval(samples: ArrayLike, confidence: float = CONFIDENCE) -> tuple[float, float]:
+    """Student's t interval of the mean. NaN if a sample is infinite, or if all are equal.
+
+    Equal samples show nothing of the spread: one seed in a hundred may still go wrong.
+    """
     samples = np.asarray(samples, dtype=float)
-    if len(samples) < 2:
+    if len(samples) < 2 or not np.isfinite(samples).all() or are_equal(samples):
         return math.nan, math.nan
-    rng = np.random.default_rng(0)
-    blocks = math.ceil(RESAMPLES * len(samples) / 2_000_000)
-    with np.errstate(invalid="ignore"):  # at gamma 1 a value may be infinite
-        means = [
-            rng.choice(samples, (RESAMPLES // blocks + 1, len(samples))).mean(axis=1)
-            for _ in range(blocks)
-        ]
-    low, high = np.quantile(np.concatenate(means), [0.025, 0.975], method="nearest")
-    return float(low), float(high)
+    error = samples.std(ddof=1) / math.sqrt(len(samples))
+    margin = stdtrit(len(samples) - 1, (1 + confidence) / 2) * error
+    return float(samples.mean() - margin), float(samples.mean() + margin)
+
+
+def are_equal(samples: ArrayLike) -> bool:
+    samples = np.asarray(samples, dtype=float)
+    return bool(np.isclose(samples, samples.flat[0], rtol=TIE, atol=0).all())

@@ -14,6 +14,8 @@ from kancil.inspection.actions import Actions
 from kancil.inspection.contract import BatchPolicy, Observation
 from kancil.planning import MDP
 from kancil.planning.evaluation import checked_policy
+from kancil.planning.graph import reached
+from kancil.planning.table import policy_chain
 
 REPEATED_QUESTIONS = 5_000
 
@@ -49,11 +51,13 @@ def batch_policy(agent: Predicts, actions: Actions) -> BatchPolicy:
     return ask_one_by_one
 
 
-def tabulate(agent: Predicts | ArrayLike, actions: Actions, mdp: MDP) -> np.ndarray:
-    """A greedy policy, or a policy array, by state. It may raise MustBePlayedError."""
+def tabulate(
+    agent: Predicts | ArrayLike, actions: Actions, mdp: MDP, is_greedy: bool = True
+) -> np.ndarray:
+    """An agent's policy, or a policy array, by state. It may raise MustBePlayedError."""
     try:
         policy = (
-            _asked_everywhere(agent, actions, mdp)
+            _asked_everywhere(agent, actions, mdp, is_greedy)
             if isinstance(agent, Predicts)
             else _by_state(agent, mdp)
         )
@@ -71,7 +75,9 @@ def tabulate(agent: Predicts | ArrayLike, actions: Actions, mdp: MDP) -> np.ndar
     return policy
 
 
-def _asked_everywhere(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray:
+def _asked_everywhere(agent: Predicts, actions: Actions, mdp: MDP, is_greedy: bool) -> np.ndarray:
+    if not (is_greedy or (tells_its_chances(agent) and agent.tells_its_own_chances)):
+        raise MustBePlayedError("The agent does not tell the chances with which it explores.")
     observations, has_masks = mdp.observations, mdp.has_illegal_actions
     assert observations is not None
     policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
@@ -80,22 +86,30 @@ def _asked_everywhere(agent: Predicts, actions: Actions, mdp: MDP) -> np.ndarray
     if tells_its_chances(agent):
         for states, seen in observations.in_batches(acting):
             policy[states] = agent.action_probabilities(
-                seen, True, masks[states] if has_masks else None
+                seen, is_greedy, masks[states] if has_masks else None
             )
         return policy
 
     # A stranger's `predict` shows chance or a memory only if it is asked again, in another order.
     asked, rng = Asked(agent, actions), np.random.default_rng(0)
     numbers = np.full(mdp.n_states, -1)
-    for repeat in range(max(2, REPEATED_QUESTIONS // mdp.n_states)):
-        for state in rng.permutation(acting):
+    is_steady, unanswered = getattr(agent, "answers_alike", False), dict[int, Exception]()
+    for repeat in range(1 if is_steady else max(2, REPEATED_QUESTIONS // mdp.n_states)):
+        for state in rng.permutation(acting).tolist():
             if repeat % 2:
                 asked.begin_episode()
-            number = _ask(asked, observations[state], masks[state] if has_masks else None)
+            try:
+                number = _ask(asked, observations[state], masks[state] if has_masks else None)
+            except LookupError as error:  # as from a dictionary of only the states that it met
+                number, unanswered[state] = int(mdp.legal[state].argmax()), error
             if numbers[state] not in (-1, number):
                 raise MustBePlayedError
             numbers[state] = number
     policy[acting] = one_hot(numbers[acting], mdp.n_actions)
+    if unanswered:
+        for state in np.flatnonzero(reached(policy_chain(mdp, policy, 1.0), mdp.start > 0)):
+            if state in unanswered:
+                raise unanswered[int(state)]
     return policy
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,11 +12,12 @@ import numpy as np
 from kancil import planning
 from kancil.agents import Agent
 from kancil.agents.fit import check_fit, describe_env
-from kancil.checks import whole_number
+from kancil.checks import one_of, whole_number
 from kancil.envs import make_env
+from kancil.evaluation.given import as_policy
 from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
-from kancil.evaluation.sampling import play_episodes
+from kancil.evaluation.sampling import USUAL_EPISODES, play_episodes
 from kancil.files import FilePath
 from kancil.inspection.actions import Actions
 from kancil.inspection.contract import Judge
@@ -27,17 +28,19 @@ from kancil.inspection.manners import as_env
 from kancil.inspection.offers import gamma_for, own_judge
 from kancil.planning.current import FOR_A_SCORE, CurrentModel
 from kancil.planning.hidden import policy_for_what_is_seen
+from kancil.planning.long_run import is_continuing
 from kancil.planning.solver import solve_to_scale
 
 # Backward induction over a time limit may visit this many outcomes.
 MOST_INDUCTION_WORK = 100_000_000
 ROUNDING = 1e-12  # as a share of a value
+POLICIES = ("greedy", "own")
 SEEING_THE_STATE = "an agent that sees the state"
 
 
 @dataclass(frozen=True)
 class Score:
-    """The worth of an agent's greedy policy, averaged over start states.
+    """The worth of an agent's policy, averaged over start states.
 
     Attributes:
         value: the expected discounted return. An exact one ignores the time limit.
@@ -51,6 +54,8 @@ class Score:
         references: where no optimum can be known, a bound or returns to compare with.
         notes: what the environment has to say about its data.
         reason: why the value is not exact, or why there is no optimum.
+        policy: "greedy", or "own" for the policy with all its exploring.
+        value_error: the root mean square error of the agent's values, over reachable states.
     """
 
     value: float
@@ -64,6 +69,11 @@ class Score:
     references: dict[str, float] = field(default_factory=dict, hash=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     reason: str | None = None
+    policy: str = "greedy"
+    value_error: float | None = field(default=None, compare=False)
+    _average_reward: Callable[[], float | None] = field(
+        default=type(None), kw_only=True, repr=False, compare=False
+    )
     _episode_return: Callable[[], float | None] = field(kw_only=True, repr=False, compare=False)
 
     @cached_property
@@ -71,17 +81,27 @@ class Score:
         """The expected undiscounted return within the time limit; None if too long to compute."""
         return self._episode_return()
 
+    @cached_property
+    def average_reward(self) -> float | None:
+        """The mean reward of a step in the long run; None unless the task is continuing."""
+        return self._average_reward()
+
 
 def score(
     agent: Any,
     env: gym.Env | FilePath,
     gamma: float | None = None,
     *,
-    episodes: int = 100,
+    episodes: int | None = None,
     max_steps: int | None = None,
     seed: int = 0,
+    policy: str | None = None,
+    table: str | None = None,
 ) -> Score:
-    """Score anything with `predict`, or a policy array: exactly if `env` has an exact model.
+    """Score an agent, a function, a dictionary or a table: exactly if `env` has an exact model.
+
+    `policy` is "greedy" or "own"; by default it is "own" only for agents that learn a policy
+    directly. `table` says whether a table holds "q" values or "probabilities".
 
     An environment with a `Judge` of its own is scored by that, exactly where it can be.
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
@@ -89,7 +109,9 @@ def score(
     """
     env = make_env(env) if isinstance(env, str | os.PathLike) else env
     gamma = getattr(agent, "gamma", None) if gamma is None else gamma
-    return Scorer(env, gamma)(agent, episodes=episodes, max_steps=max_steps, seed=seed)
+    scorer = Scorer(env, gamma)
+    agent = as_policy(agent, scorer.env, table)
+    return scorer(agent, episodes=episodes, max_steps=max_steps, seed=seed, policy=policy)
 
 
 class Scorer:
@@ -121,27 +143,37 @@ class Scorer:
         return env
 
     def __call__(
-        self, agent: Any, *, episodes: int = 100, max_steps: int | None = None, seed: int = 0
+        self,
+        agent: Any,
+        *,
+        episodes: int | None = None,
+        max_steps: int | None = None,
+        seed: int = 0,
+        policy: str | None = None,
     ) -> Score:
-        episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed)
+        episodes = None if episodes is None else whole_number("episodes", episodes, 1)
         max_steps = None if max_steps is None else whole_number("max_steps", max_steps, 1)
+        seed = whole_number("seed", seed)
+        policy = one_of("policy", policy or getattr(agent, "scored_policy", "greedy"), POLICIES)
         if isinstance(agent, Agent) and agent.env is not self.env:
             check_fit(describe_env(agent.env), self.env)
-        reason = self.reason
+        reason, is_greedy = self.reason, policy == "greedy"
         try:
             if self.model:
-                policy = tabulate(agent, self.actions, self.model)
+                table = tabulate(agent, self.actions, self.model, is_greedy)
                 # Late in a run, the greedy policy seldom changes between two checkpoints.
-                if self._latest is None or not np.array_equal(policy, self._latest[0]):
-                    self._latest = policy, self._exact(self.model, policy)
-                return self._latest[1]
-            if self.judge and hasattr(agent, "predict"):
-                return self._judged(self.judge, agent, episodes, seed)
-        except MustBePlayedError as error:
-            reason = str(error)
-        played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed)
-        discounted, totals, cut_off, terminated = np.array(played).T
-        value = float(discounted.mean())
+                if self._latest is None or not np.array_equal(table, self._latest[0]):
+                    self._latest = table, self._exact(self.model, table)
+                error = self._value_error(agent, self.model, None if is_greedy else table)
+                return replace(self._latest[1], policy=policy, value_error=error)
+            if self.judge and hasattr(agent, "predict") and is_greedy:
+                return self._judged(self.judge, agent, episodes or USUAL_EPISODES, seed)
+        except MustBePlayedError as fault:
+            reason = str(fault)
+        played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed, is_greedy)
+        discounted, totals, cut_off, terminated, lengths = np.array(played).T
+        value, is_unfinished = float(discounted.mean()), cut_off.any() and max_steps is None
+        goes_on = self.is_continuing if self.model else not terminated.any()
         return Score(
             value,
             self.optimum,
@@ -151,10 +183,58 @@ class Scorer:
             interval=mean_interval(discounted),
             episodes=len(played),
             reason=reason,
+            policy=policy,
             notes=self.current.notes,
             references=self.references,
-            _episode_return=partial(float, totals.mean()),
+            _episode_return=type(None) if is_unfinished else partial(float, totals.mean()),
+            _average_reward=partial(float, totals.sum() / lengths.sum()) if goes_on else type(None),
         )
+
+    def regret(self, finished: float, unfinished: float, episodes: int, steps: int) -> float | None:
+        """How much more the best policy earns on average; None where that is not known exactly.
+
+        `finished` is the total return of the episodes that have ended, and `unfinished` the return
+        so far of the present one, which counts only for what it has lost beyond repair.
+        """
+        mdp = self.model
+        if mdp and self.is_continuing and not mdp.time_limit:
+            gain = self.best_gain
+            return None if gain is None else steps * gain - finished - unfinished
+        if (mdp and mdp.time_limit and not _allows_induction(mdp)) or self.best_return is None:
+            return None
+        return (
+            episodes * self.best_return - finished + max(0, min(0, self.best_return) - unfinished)
+        )
+
+    @cached_property
+    def is_continuing(self) -> bool:
+        return bool(self.model and is_continuing(self.model))
+
+    @cached_property
+    def best_gain(self) -> float | None:
+        """The best average reward of a continuing task, where it has a single one."""
+        if not (self.model and self.is_continuing) or self.model.hides_state:
+            return None
+        try:
+            return planning.average_reward(self.model, tolerance=1e-6 * self._scale).gain
+        except ValueError:
+            return None
+
+    @property
+    def _scale(self) -> float:
+        assert self.model is not None
+        return float(np.abs(self.model.outcomes.rewards).max()) or 1.0
+
+    def _value_error(self, agent: Any, mdp: planning.MDP, own: np.ndarray | None) -> float | None:
+        """Against the optimal values; or, for its `own` policy, against that policy's."""
+        estimates = agent.estimates(mdp) if isinstance(agent, Agent) else None
+        if estimates is None or len(estimates.values) != mdp.n_states or self._hides_state:
+            return None
+        true = self.solution.values
+        if own is not None:
+            true = planning.evaluate_policy(mdp, own, self.gamma, allow_infinite=True)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return float(np.sqrt(np.mean((estimates.values - true)[mdp.reachable] ** 2)))
 
     @cached_property
     def best_return(self) -> float | None:
@@ -162,7 +242,7 @@ class Scorer:
         mdp = self.model
         if mdp is None or mdp.hides_state:
             return self.judge.best_return if self.judge else None
-        if mdp.time_limit and mdp.time_limit * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK:
+        if mdp.time_limit and _allows_induction(mdp):
             return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
         try:
             return mdp.start_value(solve_to_scale(mdp, 1.0).values)
@@ -170,6 +250,7 @@ class Scorer:
             return None
 
     def _solve(self, mdp: planning.MDP) -> None:
+        self._hides_state = mdp.hides_state
         self.solution = best = solve_to_scale(mdp, self.gamma)
         self.optimum = bound = self._start_value(mdp, best.policy)
         if policy_for_what_is_seen(mdp, self.gamma, best) is None:
@@ -219,13 +300,34 @@ class Scorer:
             reason=self.reason,
             notes=self.current.notes,
             references=self.references,
-            _episode_return=partial(planning.episode_return, mdp, policy),
+            _episode_return=_Once(planning.episode_return, mdp, policy),
+            _average_reward=_Once(planning.policy_gain, mdp, policy)
+            if self.is_continuing
+            else type(None),
         )
 
     def _start_value(self, mdp: planning.MDP, policy: np.ndarray) -> float:
         return mdp.start_value(
             planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
         )
+
+
+class _Once:
+    """A figure that is worked out when it is first asked for, and shared by equal scores."""
+
+    def __init__(self, function: Callable[..., float | None], *arguments: Any) -> None:
+        self._work = partial(function, *arguments)
+
+    @cached_property
+    def _figure(self) -> float | None:
+        return self._work()
+
+    def __call__(self) -> float | None:
+        return self._figure
+
+
+def _allows_induction(mdp: planning.MDP) -> bool:
+    return (mdp.time_limit or 0) * len(mdp.outcomes.rewards) <= MOST_INDUCTION_WORK
 
 
 def sorted_references(references: dict[str, float], gamma: float) -> tuple[dict[str, float], ...]:

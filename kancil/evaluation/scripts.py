@@ -43,16 +43,8 @@ def print_beside(source: str, rows: Mapping[str, tuple[float, float]]) -> None:
 
 
 def learn_episodes(agent: Any, episodes: int) -> Any:
-    """Learn until at least this many episodes have ended, as textbooks count. Gives the agent."""
-    whole_number("episodes", episodes, 1)
-    while len(agent.episodes) < episodes:
-        before = agent.steps
-        agent.learn(max(4000, agent.steps // 2))  # a call costs as much as thousands of steps
-        if agent.steps == before:
-            raise ValueError(
-                f"{agent.label} stopped learning after {len(agent.episodes)} episodes."
-            )
-    return agent
+    """Learn until this many episodes have ended in all, as textbooks count. Gives the agent."""
+    return agent.learn_episodes(max(0, whole_number("episodes", episodes, 1) - len(agent.episodes)))
 
 
 def greedy_route(agent: Any, env: gym.Env, most_steps: int = 100) -> list[int]:

@@ -69,8 +69,11 @@ class Session:
         with drawing(self.env):
             return self.env.render()
 
-    def reset(self) -> Sight:
-        returned = self.env.reset(seed=None if self.episodes else self._seed)
+    def reset(self, seed: int | None = None) -> Sight:
+        """With a seed, the episode does not depend on those before it."""
+        if seed is not None:
+            self._randomness.reseed(seed)
+        returned = self.env.reset(seed=seed if seed is not None or self.episodes else self._seed)
         self.episodes, self.steps = self.episodes + 1, 0
         if fault := reset_fault(returned):
             raise ValueError(f"In {env_name(self.env)}, {fault}.")

@@ -65,6 +65,12 @@ class Randomness:
             del self._owners_entropy, self._owners_states, self._owners_torch_state
             _one_at_a_time.release()
 
+    def reseed(self, seed: int) -> None:
+        """Inside a block: start NumPy's and Python's generators afresh."""
+        self._seeds.seed(seed)
+        for each in (*_globals(), *self._own):
+            _seed(each, self._seeds.getrandbits(32))
+
     def position(self) -> str:
         """Inside a block: a text that changes whenever anything is drawn."""
         with np.printoptions(threshold=sys.maxsize):

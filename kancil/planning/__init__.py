@@ -5,6 +5,7 @@ from kancil.planning.episodes import ending_probability, episode_return
 from kancil.planning.errors import NotConvergedError, UnboundedError
 from kancil.planning.evaluation import evaluate_policy
 from kancil.planning.finite_horizon import backward_induction, backward_induction_sweeps
+from kancil.planning.long_run import LongRun, average_reward, policy_gain
 from kancil.planning.mdp import MDP
 from kancil.planning.results import Plan, Solution, Sweep
 from kancil.planning.solver import solve
@@ -20,12 +21,14 @@ from kancil.planning.textbook import (
 
 __all__ = [
     "MDP",
+    "LongRun",
     "NoModelError",
     "NotConvergedError",
     "Plan",
     "Solution",
     "Sweep",
     "UnboundedError",
+    "average_reward",
     "backward_induction",
     "backward_induction_sweeps",
     "ending_probability",
@@ -34,6 +37,7 @@ __all__ = [
     "generalized_policy_iteration",
     "generalized_policy_iteration_sweeps",
     "policy_evaluation_sweeps",
+    "policy_gain",
     "policy_iteration",
     "policy_iteration_sweeps",
     "solve",

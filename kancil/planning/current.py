@@ -81,9 +81,9 @@ class CurrentModel:
             self.reason, self.ran_out, self.is_a_fault = str(error), error.ran_out, error.is_a_fault
             return
         mdp = MDP.from_reading(reading)
-        if mdp.observations is None or not mdp.start_known:
-            what = "where it starts" if mdp.observations else "what it shows in each state"
-            self.reason = f"{env_name(self._env)} has no exact model: it does not say {what}."
+        if mdp.observations is None:
+            name = env_name(self._env)
+            self.reason = f"{name} has no exact model: it does not say what it shows in each state."
             return
         self.mdp, self.notes, self.must_be_stepped = mdp, reading.notes, reading.keeps_a_log
         self.has_illegal_actions = mdp.has_illegal_actions

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,15 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents import Agent, Learner
+from kancil.agents.asking import Predicts
+from kancil.agents.foreign import Outsider
 from kancil.agents.registry import agent_list, build
 from kancil.envs import Maze, MazeEnv, MazeError, write_maze
 from kancil.envs.lookup import make_copyable
 from kancil.envs.maze.cells import FLOOR, START
 from kancil.evaluation import Scorer
+from kancil.evaluation.given import as_policy
+from kancil.evaluation.sampling import ArrayPolicy
 from kancil.evaluation.scoring import sorted_references
 from kancil.files import FilePath, free_name
 from kancil.inspection.copies import copy_env, is_shared
@@ -41,17 +45,19 @@ class Lesson:
     Args:
         env: an environment, a Gymnasium id, a built-in maze or a maze file.
         agents: names, classes, or trained agents, which are copied and start by replaying.
+            Anything else that `score` takes is replayed too; `table` is as it is there.
         gamma: a trained agent's own, or the environment's default, unless given.
     """
 
     def __init__(
         self,
         env: gym.Env | FilePath,
-        agents: Sequence[Any] = ("q-learning",),
+        agents: Any = ("q-learning",),
         *,
         gamma: float | None = None,
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
+        table: str | None = None,
     ) -> None:
         if isinstance(env, str | os.PathLike):
             self.title, env = Path(env).name, make_copyable(env, {})
@@ -68,6 +74,7 @@ class Lesson:
                 f"{self.title} cannot be copied, so only one agent can be watched in it. To watch "
                 "more, give the environment by name."
             )
+        self._entries = [_as_entry(entry, env, table) for entry in self._entries]
         trained = [entry for entry in self._entries if isinstance(entry, Agent)]
         self.scorer = Scorer(
             env, (trained[0].gamma if trained else None) if gamma is None else gamma
@@ -194,6 +201,8 @@ class Lesson:
 
     def _enrol(self, entry: Any) -> Pupil:
         env, gamma = env_for_a_pupil(self.scorer), self.scorer.gamma
+        if isinstance(entry, Outsider):
+            return Pupil(entry, self.scorer)
         if isinstance(entry, Agent):
             return Pupil(entry.moved_to(env, gamma=gamma), self.scorer)
         return enrol(build(entry, env, self._settings | {"gamma": gamma}), self.scorer)
@@ -224,3 +233,16 @@ class Lesson:
         self.pupils, self.scorer = [pupil.moved_to(scorer) for pupil in self.pupils], scorer
         self.player = Player(scorer) if self.mode == PLAY else None
         self.rescore()
+
+
+def _as_entry(given: Any, env: gym.Env, table: str | None) -> Any:
+    """A name, a class or an agent. Another's policy becomes an agent that learns nothing."""
+    if isinstance(given, str | type) or (
+        isinstance(given, Agent) and not isinstance(given, Outsider)
+    ):
+        return given
+    gamma: Any = getattr(given, "gamma", None)
+    policy, agent = as_policy(given, env, table), Outsider(env, gamma=gamma)
+    is_array = not isinstance(policy, Predicts)
+    agent.inner = ArrayPolicy(policy, env, np.random.default_rng(0)) if is_array else policy
+    return agent

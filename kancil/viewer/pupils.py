@@ -62,9 +62,11 @@ class Pupil:
     def rescore(self) -> None:
         if self.scorer.model:
             self.policy = self._greedy_policy(self.scorer.model)
-            self.score = self.scorer(self.agent if self.policy is None else self.policy)
+            self.score = self.scorer(
+                self.agent if self.policy is None else self.policy, policy="greedy"
+            )
         elif self.scorer.judge:
-            self.score = self.scorer(self.agent, episodes=JUDGED_EPISODES)
+            self.score = self.scorer(self.agent, episodes=JUDGED_EPISODES, policy="greedy")
         else:
             return
         self.history.append((self.count, self.score.value))

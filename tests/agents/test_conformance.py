@@ -1,6 +1,7 @@
 """The contracts that every agent keeps: masks, seeds, changed settings, saving and loading."""
 
 import random
+from itertools import cycle
 
 import gymnasium as gym
 import numpy as np
@@ -181,8 +182,11 @@ def test_a_saved_agent_comes_back_whole(name, cls, tmp_path):
     assert loaded.learn(32).steps == 96
 
 
-@pytest.mark.parametrize("name", [name for name in OURS if issubclass(AGENTS[name], Learner)])
-@pytest.mark.parametrize("space", habits.COMPOUND_ACTIONS, ids=lambda space: type(space).__name__)
+# Actions are numbered in one place, so each learner takes one kind of space.
+@pytest.mark.parametrize(
+    ("name", "space"),
+    list(zip([n for n in OURS if issubclass(AGENTS[n], Learner)], cycle(habits.COMPOUND_ACTIONS))),
+)
 def test_tables_take_actions_of_several_parts(name, space):
     env = Opaque(gym.wrappers.TimeLimit(habits.Dials(space), 30))
     agent = make(name, env, seed=0).learn(8000 if name == "reinforce" else 3000)

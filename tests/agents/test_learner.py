@@ -36,7 +36,8 @@ def test_both_loops_learn_the_same_table(name, env_id, arguments):
     assert fast.q[np.isfinite(fast.q)].any()
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+# Off-policy, on-policy, a rule that reads the temperature, and a learned policy.
+@pytest.mark.parametrize("name", ["q-learning", "sarsa", "expected-sarsa", "reinforce"])
 def test_softmax_is_the_same_in_both_loops_and_legal(name):
     env = gym.make("kancil/Gambler-v0")
     fast, slow = (make(name, each, seed=3, exploration="softmax") for each in both_ways(env))

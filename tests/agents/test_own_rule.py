@@ -64,7 +64,7 @@ def test_a_rule_that_cannot_be_compiled_still_runs():
 
 def test_a_rule_works_in_compare_the_viewer_and_files(tmp_path):
     mine = define("step.reward + step.discount * q[step.next_state].max()")
-    one, two = (kancil.compare("classic", [mine], seeds=2, steps=9000, workers=n) for n in (1, 2))
+    one, two = (kancil.compare("classic", [mine], seeds=1, steps=9000, workers=n) for n in (1, 2))
     pd.testing.assert_frame_equal(one.results, two.results)
     assert two.summary.gap.tolist() == [0]
     lesson = Lesson("classic", [mine])

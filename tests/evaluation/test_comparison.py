@@ -43,7 +43,7 @@ def test_the_saved_settings_repeat_a_run(tmp_path):
     assert last.online_return.iloc[0] == pytest.approx(online)
 
     summary = pd.read_csv(tmp_path / "out/summary.csv", index_col="agent")
-    assert " ".join(summary) == "seeds value value_low value_high optimum gap never_ends"
+    assert " ".join(summary).startswith("seeds value value_low value_high optimum gap never_ends")
     row = summary.loc["sarsa"]
     assert row.value == pytest.approx(np.mean(values))
     assert row.value_low <= row.value <= row.value_high

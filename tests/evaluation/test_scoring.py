@@ -115,6 +115,9 @@ def test_an_environment_that_has_drawn_is_still_left_alone():
 
 
 def test_the_interval_matches_normal_theory():
+    assert mean_interval([1, 2, 3]) == pytest.approx(
+        (2 - 2.4841, 2 + 2.4841), abs=1e-4
+    )  # t = 4.303
     samples = np.random.default_rng(0).normal(size=400)
     margin = 1.96 * samples.std() / 20
     expected = (samples.mean() - margin, samples.mean() + margin)

@@ -39,7 +39,7 @@ def wait_until(condition, process):
 
 def has_some_runs(folder):
     journal = Path(folder, "runs.sqlite")
-    return lambda: journal.exists() and journal.stat().st_size > 26_000
+    return lambda: journal.exists() and journal.stat().st_size > 34_000
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +69,12 @@ def assert_carries_on(kancil_command, unbroken, monkeypatch):
 def test_a_stopped_study_carries_on(kancil_command, unbroken, monkeypatch, stop):
     with start(f"{STUDY} --out out --workers 2") as process:
         wait_until(has_some_runs("out"), process)
+        assert 0 < len(load_results("out")) < 60 * 12
         os.killpg(process.pid, signal.SIGSTOP)
         assert "Another study is writing" in kancil_command(f"{STUDY} --out out --overwrite")[1]
-        os.killpg(process.pid, signal.Signals[stop])
+        (os.kill if stop == "SIGKILL" else os.killpg)(process.pid, signal.Signals[stop])
         os.killpg(process.pid, signal.SIGCONT)
+        process.communicate(timeout=60)  # returns once the workers are gone too
     assert_carries_on(kancil_command, unbroken, monkeypatch)
 
 
@@ -81,7 +83,7 @@ def test_a_full_disk_loses_nothing(kancil_command, unbroken, monkeypatch):
     import resource
 
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (32_000, 32_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (48_000, 48_000))
 
     process = start(f"{STUDY} --out out --workers 1", preexec_fn=limit_files)
     complaint = process.communicate(timeout=180)[1]
@@ -130,7 +132,7 @@ def test_an_environment_that_plays_differently_is_another_study(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "Upgrade Kancil"),
+        ("PRAGMA user_version = 3", "Upgrade Kancil"),
         ("UPDATE runs SET rows = zeroblob(length(rows)) WHERE seed = 3", "damaged"),
         ("DROP TABLE study", "damaged"),
         (None, "damaged"),

@@ -48,7 +48,7 @@ def test_the_interval_of_a_difference_matches_the_paired_t_test():
 def test_the_bootstrap_is_stratified():
     # Each environment's seeds agree, so resampling within environments can change nothing.
     last = table(x_a=[0] * 4, y_a=[30] * 4)
-    row = statistics.across_environments(last, {"x": (0, 1), "y": (10, 30)}).iloc[0]
+    row = statistics.across_environments(last, {"x": (0, 1), "y": (10, 30)}, "value").iloc[0]
     assert (row.iqm_low, row.iqm, row.iqm_high) == (0.5, 0.5, 0.5)
 
 

@@ -186,7 +186,10 @@ def test_a_trained_agent_replays_without_learning(open_viewer):
         ("windy", "sarsa,policy-iteration"),
         ("FrozenLake-v1", "q-learning,value-iteration"),
         (gym.make("Taxi-v4", fickle_passenger=True), "sarsa"),
-        (gym.wrappers.FrameStackObservation(gym.make("kancil/Maze-v0"), 2), "q-learning"),
+        (
+            gym.wrappers.FrameStackObservation(gym.make("kancil/Maze-v0", maze="4x4"), 2),
+            "q-learning",
+        ),
         ("kancil/Gambler-v0", "q-learning"),
     ],
 )

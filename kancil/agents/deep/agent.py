@@ -70,6 +70,10 @@ class DeepAgent(SteppingAgent[np.ndarray], abstract=True):
         self._updates = 0
         self._remembered: dict[bytes, np.ndarray] = {}  # preferences, until the next update
 
+    @property
+    def tells_its_own_chances(self) -> bool:
+        return bool(self.n_actions)
+
     def state_dict(self) -> State:
         arrays = backend().read_arrays(self.sb3.policy)
         return super().state_dict() | {"updates": self._updates} | arrays

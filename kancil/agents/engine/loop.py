@@ -69,6 +69,7 @@ class Rates(NamedTuple):
     gamma: float
     alpha: Schedule
     exploration: Schedule
+    last_episode: float = np.inf  # learning stops when so many have ended
 
 
 class Cursor(NamedTuple):
@@ -196,6 +197,8 @@ def run(
         old = q[state, action]
         n_rows = max(len(q) - 1, next_state + 1)  # the spare row only when it is in use
         target = _or_nan(rule(q[:n_rows], step))
+        if ended and episodes + 1 >= rates.last_episode:
+            last_step = steps
         if steps == last_step:
             new = q[state, action]
             update = Update(
@@ -212,6 +215,8 @@ def run(
             finished[row, 2] = steps + 1
             episodes += 1
             position, state, action, length, episode_return = NONE, NONE, NONE, 0, 0.0
+            if steps == last_step:
+                break
 
     return Cursor(last_step + 1, episodes, position, action, length, episode_return), update
 

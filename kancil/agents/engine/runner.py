@@ -69,6 +69,7 @@ class Runner:
         self._env, self._values, self._log, self._rng = env, values, log, rng
         self._draw_action = draw_action
         self.cursor = Cursor()
+        self.last_episode = math.inf  # learning stops when so many have ended
         self.last_update: Update | None = None
         self._model: tuple[MDP, Codes] | None = None
         self._world: ModelWorld | EnvWorld | None = None
@@ -95,6 +96,7 @@ class Runner:
         self._world = None
 
     def run(self, algorithm: Algorithm, memory: Memory, rates: Rates, steps: int) -> None:
+        rates = rates._replace(last_episode=float(self.last_episode))
         loop = self._prepared_loop(algorithm, memory, rates)
         world = self._entered_world()
         last_step = self.cursor.steps + steps
@@ -107,7 +109,9 @@ class Runner:
                 seed = self._rng.bit_generator.state["state"]["state"] % 2**32
                 stack.enter_context(Randomness(seed))
                 _seed_compiled_code(seed)
-            while self.cursor.steps < last_step and not ctrl_c:
+            while (
+                self.cursor.steps < last_step and len(self._log) < self.last_episode and not ctrl_c
+            ):
                 began, chunk = time.perf_counter(), min(self._chunk, last_step - self.cursor.steps)
                 self._run_chunk(loop, world, memory, rates, chunk)
                 self._check_values(algorithm)

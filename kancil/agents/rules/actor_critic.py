@@ -24,6 +24,7 @@ class PolicyLearner(Learner, abstract=True):
     actor_rate: float = 0.3
 
     on_policy = learns_q = False
+    scored_policy = "own"
 
     @property
     def state_values(self) -> np.ndarray:

@@ -13,8 +13,7 @@ from kancil.agents.learner import Learner
 class QLearning(Learner):
     """Off-policy TD control: learns the values of the best policy while it explores."""
 
-    # Exploring does not bias this rule's values, so it can afford to explore for longer.
-    defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=1000)}
+    defaults: ClassVar = Learner.defaults | {"epsilon": Learner.off_policy_epsilon}
     on_policy, prefers_tiles = False, True
 
     @staticmethod

@@ -6,60 +6,61 @@ from typing import Any
 
 import pandas as pd
 
-from kancil.agents.registry import agent_list
 from kancil.evaluation.studies import statistics
+from kancil.evaluation.studies.findings import Findings
 from kancil.evaluation.studies.plan import (
     Plan,
     checkpoint_list,
+    entries_of,
     make_entrant,
     make_tasks,
     seed_list,
     share_out,
 )
+from kancil.evaluation.studies.runs import Method
 from kancil.evaluation.studies.study import open_study
 from kancil.evaluation.studies.tables import failures, final_rows
 from kancil.files import FilePath
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Findings):
     """What `compare` found. All but `results` describe the last checkpoint.
 
     Attributes:
-        results: a row for each environment, agent, seed and checkpoint.
-        summary: a row for each agent, and for each environment if there are several.
-        differences: a row for each pair of agents.
         overall: with several environments, each agent's interquartile mean of normalised scores.
-        failures: the runs that raised an error.
-        settings: everything needed to repeat the comparison.
         best_returns: for each environment, the best expected return of an episode, if known.
+        best_gains: for each continuing task, the best average reward, if known.
         references: for each environment with no known optimum, figures to compare with.
-        reasons: for each environment, why its scores are sampled or have no optimum.
     """
 
-    results: pd.DataFrame
-    summary: pd.DataFrame
-    differences: pd.DataFrame
     overall: pd.DataFrame
-    failures: pd.DataFrame
-    settings: dict[str, Any]
     best_returns: dict[str, float | None]
+    best_gains: dict[str, float | None]
     references: dict[str, dict[str, float]]
-    reasons: dict[str, str | None]
 
-    def figure(self) -> Any:
-        """The learning curves, as a matplotlib Figure."""
-        from kancil.evaluation.studies.plots import draw_curves
+    def figure(self, measure: str | None = None) -> Any:
+        """The learning curves, or those of one measure, as a matplotlib Figure."""
+        from kancil.evaluation.studies.plots import draw_curves, draw_measure
 
-        return draw_curves(self.results, self.settings, self.best_returns, self.references)
+        if measure:
+            return draw_measure([self.results], measure)
+        return draw_curves(
+            self.results, self.settings, self.best_returns, self.best_gains, self.references
+        )
 
 
 def compare(
     env: Any,
-    agents: Sequence[Any] = ("q-learning", "sarsa"),
+    agents: Sequence[Any] | Mapping[str, Any] = ("q-learning", "sarsa"),
     *,
     seeds: int | Sequence[int] = 30,
-    steps: int = 100_000,
+    steps: int | None = None,
+    learn_episodes: int | None = None,
+    objective: str = "value",
+    policy: str | None = None,
+    score_on: Any = None,
+    episodes: int | None = None,
     gamma: float | None = None,
     settings: Mapping[str, Any] | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -75,41 +76,46 @@ def compare(
     Args:
         env: an environment, a Gymnasium id, a built-in maze or a maze file; a list of those; or a
             dictionary from labels to them.
-        agents: names or classes, each alone or in a pair with a dictionary of its own settings.
+        agents: names or classes, each alone or in a pair with a dictionary of its own settings;
+            or a dictionary from labels to them.
         seeds: how many, counting from 0, or the seeds themselves.
+        steps, learn_episodes: how long each run is; by default 100,000 steps.
+        objective: the measure by which agents are compared.
+        policy: "greedy" or "own", as in `score`.
+        score_on: the environment to score in, if it is not the one that agents learn in.
+        episodes: how many to play for each sampled score.
         settings: "alpha" is for every agent that has it, and "sarsa.alpha" for that one.
         env_args: for every environment that is given by name.
         workers: how many processes; all cores by default. The results do not depend on it.
         cluster: the address of a Dask scheduler, to use instead.
         out: a folder that keeps each finished run. The same call again carries on from them.
     """
-    entries = [each if isinstance(each, tuple) else (each, {}) for each in agent_list(agents)]
-    shares = share_out(settings or {}, [agent for agent, _ in entries])
-    entrants = [
-        make_entrant(agent, shared, dict(own))
-        for (agent, own), shared in zip(entries, shares, strict=True)
-    ]
-    sizes = seed_list(seeds), checkpoint_list(steps, checkpoints)
-    plan = Plan(make_tasks(env, gamma, env_args, [{}]), entrants, *sizes)
+    entries = entries_of(agents)
+    entrants = list(map(make_entrant, entries, share_out(settings or {}, entries)))
+    sizes = seed_list(seeds), checkpoint_list(steps, learn_episodes, checkpoints)
+    method = Method(learn_episodes is not None, policy, episodes, objective)
+    plan = Plan(make_tasks(env, gamma, env_args, [{}], score_on), entrants, *sizes, method)
     with open_study(plan, plan.record(), out, overwrite, workers, cluster, progress) as study:
         results = study.run(range(len(entrants)), plan.seeds, "Learning")
         last = final_rows(results)
-        summary, overall = statistics.summarise(last), pd.DataFrame()
+        summary, overall = statistics.summarise(last, study.record, objective), pd.DataFrame()
         if len(plan.tasks) > 1:
-            overall = statistics.across_environments(last, statistics.scales(plan.tasks, last))
+            scales = statistics.scales(plan.tasks, last, objective)
+            overall = statistics.across_environments(last, scales, objective)
         else:
             summary = summary.drop(columns="environment")
         tables = {
             "results": results,
             "summary": summary,
-            "differences": statistics.differences(last),
+            "differences": statistics.differences(last, objective),
             "overall": overall,
         }
         comparison = Comparison(
             **tables,
             failures=failures(results),
             settings=study.record,
-            best_returns={task.label: task.scorer.best_return for task in plan.tasks},
+            best_returns={task.label: task.trainer.best_return for task in plan.tasks},
+            best_gains={task.label: task.trainer.best_gain for task in plan.tasks},
             references={task.label: task.scorer.references for task in plan.tasks},
             reasons={task.label: task.reason for task in plan.tasks},
         )

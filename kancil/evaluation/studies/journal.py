@@ -6,19 +6,21 @@ lock, which dies with the process, keeps a second study out.
 
 import json
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kancil.checks import readable_version
-from kancil.evaluation.studies.runs import COLUMNS, Key, Outcome
+from kancil.evaluation.studies.runs import Key, Outcome
 
 FILE = "runs.sqlite"
-VERSION = 1
+VERSION = 2  # version 1 has only the first seven columns
+PEEKS = 50
 TABLES = (
     "CREATE TABLE study (record TEXT NOT NULL, published INTEGER NOT NULL)",
     """CREATE TABLE runs (task INTEGER, entrant INTEGER, seed INTEGER, rows BLOB, error TEXT,
@@ -26,13 +28,33 @@ TABLES = (
 )
 
 
+class BusyError(ValueError):
+    """A study holds the journal's lock."""
+
+
 class Journal:
     """The runs of one study: in `folder`, or with None in memory."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, options: str = "") -> None:
         self.path = None if folder is None else folder / FILE
         with self._explaining():
-            self._db = sqlite3.connect(self.path or ":memory:", timeout=0, isolation_level=None)
+            place = self.path.absolute().as_uri() + options if self.path else ":memory:"
+            self._db = sqlite3.connect(place, timeout=0, isolation_level=None, uri=True)
+
+    @classmethod
+    def peek(cls, folder: Path) -> tuple[dict[str, Any] | None, list[Outcome]]:
+        """The record and the runs so far, even while a study holds the lock and is writing."""
+        with cls(folder) as journal, suppress(BusyError):
+            return (record := journal.record()), list(journal.outcomes()) if record else []
+        for attempts_left in reversed(range(PEEKS)):
+            with cls(folder, "?immutable=1") as journal:
+                try:
+                    return (record := journal.record()), list(journal.outcomes()) if record else []
+                except ValueError:  # a run was being added, as the checks show
+                    if not attempts_left:
+                        raise
+            time.sleep(0.02)
+        raise AssertionError
 
     def __enter__(self) -> "Journal":
         return self
@@ -81,7 +103,7 @@ class Journal:
                 key = Key(*place)
                 if checksum != _checksum(key, rows):
                     raise sqlite3.DatabaseError(f"the numbers of seed {key.seed} have changed")
-                table = None if error else np.frombuffer(rows, "<f8").reshape(-1, len(COLUMNS))
+                table = None if error else np.frombuffer(rows, "<f8")
                 yield Outcome(key, table, error)
 
     @property
@@ -104,7 +126,7 @@ class Journal:
         except (sqlite3.Error, json.JSONDecodeError, IndexError, TypeError) as error:
             code = getattr(error, "sqlite_errorname", "")
             if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-                raise ValueError(f"Another study is writing to {self.path} right now.") from error
+                raise BusyError(f"Another study is writing to {self.path} right now.") from error
             if code.startswith(
                 ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
             ):

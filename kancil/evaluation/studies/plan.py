@@ -10,17 +10,24 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents import Agent
-from kancil.agents.registry import build, resolve
-from kancil.checks import unknown, whole_number
+from kancil.agents.fit import check_fit
+from kancil.agents.fit import describe_env as what_is_seen
+from kancil.agents.foreign import Foreign
+from kancil.agents.registry import agent_list, build, resolve
+from kancil.checks import one_of, unknown, whole_number
 from kancil.envs.lookup import make_copyable
-from kancil.evaluation.scoring import Scorer
+from kancil.evaluation.scoring import POLICIES, Scorer
+from kancil.evaluation.studies.measures import check_measurable
 from kancil.evaluation.studies.records import as_record, describe_class, describe_env, versions
+from kancil.evaluation.studies.runs import Method
+from kancil.evaluation.studies.sources import describe_code
 from kancil.inspection.copies import copy_env
-from kancil.inspection.layers import env_name
+from kancil.inspection.layers import env_name, time_limit
 from kancil.inspection.manners import as_env
 from kancil.planning.current import FOR_A_STUDY
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+USUAL_STEPS = 100_000
 MOST_ROWS = 20_000_000
 
 
@@ -28,6 +35,7 @@ class Task(NamedTuple):
     label: str
     scorer: Scorer
     varied: dict[str, Any]  # the arguments that a sweep gave it
+    trainer: Scorer  # of the environment that agents learn in; `scorer`, unless `score_on` is given
 
     @property
     def reason(self) -> str | None:
@@ -48,8 +56,21 @@ class Plan:
     entrants: list[Entrant]
     seeds: list[int]
     checkpoints: list[int]
+    method: Method
 
     def __post_init__(self) -> None:
+        if self.method.policy is not None:
+            one_of("policy", self.method.policy, POLICIES)
+        if self.method.episodes is not None:
+            whole_number("episodes", self.method.episodes, 1)
+        for label, scorer, _, trainer in self.tasks:
+            check_measurable(self.method.objective, label, scorer, trainer is scorer)
+            if (
+                self.method.counts_episodes
+                and trainer.is_continuing
+                and not time_limit(trainer.env)
+            ):
+                raise ValueError(f"No episode of {label} ever ends. Give a number of steps.")
         for kind, labelled in (("environment", self.tasks), ("agent", self.entrants)):
             labels = [each.label for each in labelled]
             if len(set(labels)) < len(labels):
@@ -60,26 +81,31 @@ class Plan:
     def record(self, **more: Any) -> dict[str, Any]:
         """The study as settings.json holds it. Building each agent reports a mistake early."""
         environments = {}
-        for label, scorer, varied in self.tasks:
-            full = {e.label: _full_settings(e, scorer) for e in self.entrants}
-            environments[label] = describe_env(scorer) | {"varied": varied, "agents": full}
+        for label, scorer, varied, trainer in self.tasks:
+            full = {e.label: _full_settings(e, trainer, scorer) for e in self.entrants}
+            environments[label] = describe_env(trainer) | {"varied": varied, "agents": full}
+            if trainer is not scorer:
+                environments[label]["score_on"] = describe_env(scorer)
             environments[label]["index"] = len(environments) - 1
         entrants = {
             e.label: {
                 "agent": e.agent,
                 "class": describe_class(e.cls),
+                "code": describe_code([getattr(e.cls, "inner_class", e.cls), e.settings]),
+                "policy": self.method.policy or e.cls.scored_policy,
                 "varied": e.varied,
                 "index": index,
             }
             for index, e in enumerate(self.entrants)
         }
         sizes = {
-            "steps": self.checkpoints[-1],
+            "learn_episodes" if self.method.counts_episodes else "steps": self.checkpoints[-1],
             "checkpoints": self.checkpoints,
             "seeds": self.seeds,
         }
-        record = {"format_version": FORMAT_VERSION, **sizes, **more, "agents": entrants}
-        return as_record(record | {"environments": environments, "versions": versions()})
+        record = {"format_version": FORMAT_VERSION, **sizes, **self.method._asdict(), **more}
+        record |= {"agents": entrants, "environments": environments}
+        return as_record(record | {"versions": versions(e.cls for e in self.entrants)})
 
 
 def check_size(rows: int) -> None:
@@ -91,7 +117,11 @@ def check_size(rows: int) -> None:
 
 
 def make_tasks(
-    envs: Any, gamma: float | None, env_args: Mapping[str, Any] | None, variations: Sequence[dict]
+    envs: Any,
+    gamma: float | None,
+    env_args: Mapping[str, Any] | None,
+    variations: Sequence[dict],
+    score_on: Any = None,
 ) -> list[Task]:
     """`envs` is one environment or name, a list of them, or a dictionary from labels to them."""
     if not isinstance(envs, Mapping):
@@ -101,43 +131,86 @@ def make_tasks(
         labelled = list(envs.items())
     if not labelled:
         raise ValueError("Name at least one environment.")
-    tasks = []
+    tasks, judge = [], None
+    if score_on is not None:
+        true = make_copyable(score_on, {}) if _is_name(score_on) else copy_env(as_env(score_on))
+        judge = Scorer(true, gamma, FOR_A_STUDY)
     for label, env in labelled:
         for varied in variations:
             arguments = {**(env_args or {}), **varied}
             if not _is_name(env) and arguments:
                 raise ValueError(f"To set {next(iter(arguments))}, give the environment by name.")
             made = make_copyable(env, arguments) if _is_name(env) else copy_env(as_env(env))
-            tasks.append(Task(_labelled(label, varied), Scorer(made, gamma, FOR_A_STUDY), varied))
-            tasks[-1].scorer.current.lend_to(made)
+            trainer = Scorer(made, judge.gamma if judge else gamma, FOR_A_STUDY)
+            trainer.current.lend_to(made)
+            if judge:
+                check_fit(what_is_seen(made), judge.env)
+            tasks.append(Task(_labelled(label, varied), judge or trainer, varied, trainer))
     return tasks
 
 
-def make_entrant(entry: Any, settings: dict[str, Any], varied: dict[str, Any]) -> Entrant:
-    cls, implied = resolve(entry)
-    settings = settings | varied | implied
+class Entry(NamedTuple):
+    """An agent as the user gave it."""
+
+    label: str | None
+    cls: type[Agent]
+    implied: dict[str, Any]  # by its name, as in "clone:c45"
+    own: dict[str, Any]
+    names: set[str]  # what a setting may call it
+
+
+def entries_of(agents: Any) -> list[Entry]:
+    """Names or classes, alone or paired with settings; or a dictionary from labels to them."""
+    is_pair = isinstance(agents, tuple) and len(agents) == 2 and isinstance(agents[1], Mapping)
+    listed = (
+        list(agents.values()) if isinstance(agents, Mapping) else [agents] if is_pair else agents
+    )
+    listed = agent_list(listed)
+    labels: list[Any] = (
+        list(map(str, agents)) if isinstance(agents, Mapping) else [None] * len(listed)
+    )
+    entries = []
+    for label, each in zip(labels, listed, strict=True):
+        agent, own = each if isinstance(each, tuple | list) else (each, {})
+        if not isinstance(agent, str | type):
+            raise ValueError(
+                f"A study builds an agent for each seed. Give a name or a class, not {agent!r}."
+            )
+        cls, implied = resolve(agent)
+        names = {cls.name, cls.label_for(implied), str(agent), label or cls.name}
+        entries.append(Entry(label, cls, implied, dict(own), names))
+    return entries
+
+
+def make_entrant(
+    entry: Entry, shared: dict[str, Any], tuned: dict[str, Any] | None = None
+) -> Entrant:
+    """In a sweep, each entry is an algorithm, and `tuned` is one point of its grid."""
+    varied = entry.own if tuned is None else tuned
+    settings = shared | entry.own | varied | entry.implied
     if "seed" in settings:
         raise ValueError("The seeds belong to the study, not to an agent's settings.")
-    agent = cls.name if "model" in varied else cls.label_for(settings)
-    return Entrant(_labelled(agent, varied), agent, cls, settings, varied)
+    if clash := entry.own.keys() & (tuned or {}).keys():
+        raise ValueError(f"{min(clash)} is both fixed for {entry.cls.name} and in its grid.")
+    name = entry.cls.name if "model" in entry.own | varied else entry.cls.label_for(settings)
+    full_name = entry.label or _labelled(name, entry.own)
+    if tuned is None:
+        return Entrant(full_name, name, entry.cls, settings, varied)
+    return Entrant(_labelled(full_name, tuned), full_name, entry.cls, settings, varied)
 
 
-def share_out(settings: Mapping[str, Any], agents: list[Any]) -> list[dict[str, Any]]:
+def share_out(settings: Mapping[str, Any], agents: list[Entry]) -> list[dict[str, Any]]:
     """Each agent's part: "alpha" goes to all that have it, and "sarsa.alpha" to that one alone."""
-    resolved = [resolve(entry) for entry in agents]
-    names = [
-        {cls.name, cls.label_for(implied), str(e)}
-        for e, (cls, implied) in zip(agents, resolved, strict=True)
-    ]
     shares: list[dict[str, Any]] = [{} for _ in agents]
     for key in sorted(settings, key=lambda key: "." in key):
         owner, _, name = key.rpartition(".")
-        meant = [i for i in range(len(agents)) if not owner or owner.replace("_", "-") in names[i]]
+        spellings = {owner, owner.replace("_", "-")}
+        meant = [i for i, agent in enumerate(agents) if not owner or spellings & agent.names]
         if not meant:
-            raise unknown("agent", owner, sorted(cls.name for cls, _ in resolved))
-        able = [i for i in meant if name in resolved[i][0].setting_names()]
+            raise unknown("agent", owner, sorted(each.label or each.cls.name for each in agents))
+        able = [i for i in meant if name in agents[i].cls.setting_names()]
         if not able:
-            known = {each for i in meant for each in resolved[i][0].setting_names()}
+            known = {each for i in meant for each in agents[i].cls.setting_names()}
             raise unknown("setting", name, sorted(known))
         for i in able:
             shares[i][name] = settings[key]
@@ -153,8 +226,11 @@ def seed_list(seeds: Any) -> list[int]:
     return chosen
 
 
-def checkpoint_list(steps: int, checkpoints: int) -> list[int]:
-    steps = whole_number("steps", steps, 1)
+def checkpoint_list(steps: int | None, episodes: int | None, checkpoints: int) -> list[int]:
+    if steps is not None and episodes is not None:
+        raise ValueError("Give a number of steps or of episodes to learn from, not both.")
+    steps = USUAL_STEPS if steps is None else whole_number("steps", steps, 1)
+    steps = steps if episodes is None else whole_number("learn_episodes", episodes, 1)
     count = min(whole_number("checkpoints", checkpoints, 1, 100_000), steps)
     return [steps * (index + 1) // count for index in range(count)]
 
@@ -181,6 +257,7 @@ def _short(name: Any, others: Sequence[Any]) -> str:
     return Path(name).name if is_file else str(name)
 
 
-def _full_settings(entrant: Entrant, scorer: Scorer) -> dict[str, Any]:
-    agent = build(entrant.cls, scorer.env, {"gamma": scorer.gamma, "seed": 0} | entrant.settings)
+def _full_settings(entrant: Entrant, trainer: Scorer, scorer: Scorer) -> dict[str, Any]:
+    env = trainer.new_env() if issubclass(entrant.cls, Foreign) else trainer.env
+    agent = build(entrant.cls, env, {"gamma": scorer.gamma, "seed": 0} | entrant.settings)
     return {key: value for key, value in agent.settings.items() if key != "seed"}

@@ -10,11 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from kancil.checks import one_of
 from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.scoring import sorted_references
+from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.statistics import normalised
-from kancil.evaluation.studies.tables import final_rows, is_exact
+from kancil.evaluation.studies.tables import final_rows, is_exact, unit_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
@@ -26,6 +28,7 @@ def draw_curves(
     all_results: pd.DataFrame,
     settings: dict[str, Any],
     best_returns: dict[str, float | None],
+    best_gains: dict[str, float | None],
     references: dict[str, dict[str, float]],
 ) -> Figure:
     """Online return and greedy value side by side: means over seeds, with 95% bands."""
@@ -33,17 +36,24 @@ def draw_curves(
     shown = list(environments)[:MOST_PANELS]
     figure = Figure(figsize=(11, 0.6 + 4 * len(shown)), dpi=120, layout="constrained")
     legend: dict[str, Any] = {}
+    policies = sorted({agent["policy"] for agent in settings["agents"].values()})
+    scored = f"{' or '.join(policies).capitalize()} policy"
     for label, row in zip(
         shown, figure.subfigures(len(shown), 1, squeeze=False)[:, 0], strict=True
     ):
         results = all_results[all_results.environment == label]
         gamma = environments[label]["gamma"]
         online, greedy = row.subplots(1, 2)
-        _draw_panel(online, results, "online_return", best_returns[label])
-        online.set(title="While learning (exploring included)", ylabel="Return of an episode")
+        if results.online_return.isna().all() and results.online_reward.notna().any():
+            _draw_panel(online, results, "online_reward", best_gains[label])
+            online.set(ylabel="Reward of a step")
+        else:
+            _draw_panel(online, results, "online_return", best_returns[label])
+            online.set(ylabel="Return of an episode")
+        online.set(title="While learning (exploring included)")
         _draw_panel(greedy, results, "value", results.optimum.max())
         greedy.set(
-            title=f"Greedy policy ({'exact' if is_exact(results) else 'sampled'})",
+            title=f"{scored} ({'exact' if is_exact(results) else 'sampled'})",
             ylabel=f"Value of the start, gamma {gamma:g}",
         )
         for axes, levels in zip(
@@ -58,10 +68,30 @@ def draw_curves(
     return figure
 
 
-def draw_sensitivity(results: pd.DataFrame, scales: dict[str, tuple[float, float]]) -> Figure:
+def draw_measure(studies: list[pd.DataFrame], measure: str) -> Figure:
+    """A panel for each environment, at the width of a paper's page."""
+    title = MEASURES[one_of("measure", measure, MEASURES)].title
+    panels = [each for study in studies for each in study.groupby("environment", sort=False)]
+    across, down = min(len(panels), 2), math.ceil(min(len(panels), MOST_PANELS) / 2)
+    figure = Figure(figsize=(2 + 2.5 * across, 0.5 + 2.7 * down), dpi=120, layout="constrained")
+    legend: dict[str, Any] = {}
+    for index, (label, results) in enumerate(panels[:MOST_PANELS]):
+        axes = figure.add_subplot(down, across, index + 1)
+        results = results.assign(agent=results.algorithm) if "algorithm" in results else results
+        _draw_panel(axes, results, measure, results.optimum.max() if measure == "value" else None)
+        axes.set_title(str(label), parse_math=False)
+        axes.set(ylabel=title if index % across == 0 else "")
+        legend |= _entries(axes)
+    _draw_legend(figure, legend)
+    return figure
+
+
+def draw_sensitivity(
+    results: pd.DataFrame, scales: dict[str, tuple[float, float]], objective: str
+) -> Figure:
     """The final score against each setting, averaged over the others, on the tuning seeds."""
     last = final_rows(results).query("phase == 'tuning'")
-    last = last.assign(score=normalised(last, scales) if scales else last.value)
+    last = last.assign(score=normalised(last, scales, objective) if scales else last[objective])
     varied = last.columns[last.columns.get_loc("algorithm") + 1 : last.columns.get_loc("phase")]
     names = list(varied[:MOST_PANELS]) or ["algorithm"]
     across = min(len(names), 3)
@@ -79,13 +109,16 @@ def draw_sensitivity(results: pd.DataFrame, scales: dict[str, tuple[float, float
             samples = {x: by_seed[v].to_numpy() for x, v in enumerate(values) if v in by_seed}
             _draw_means(axes, samples, colour, marker, algorithm)
         optimum = 1 if scales else last.optimum.max()
-        _finish(axes, optimum if last.optimum.notna().all() else None)
+        _finish(axes, optimum if objective == "value" and last.optimum.notna().all() else None)
         labels = [show(value) for value in values]
         slant: dict = {"rotation": 25, "ha": "right"} if len("".join(labels)) > 36 else {}
         axes.set_xticks(range(len(values)), labels, parse_math=False, **slant)
         axes.set(xlabel=name, xlim=(-0.3, len(values) - 0.7))
         legend |= _entries(axes)
-    figure.supylabel("Normalised final value" if scales else "Final value", fontsize="medium")
+    figure.supylabel(
+        f"{'Normalised final' if scales else 'Final'} {MEASURES[objective].title.lower()}",
+        fontsize="medium",
+    )
     figure.suptitle("Each setting, averaged over the others (tuning seeds, 95% bands)")
     _draw_legend(figure, legend)
     return figure
@@ -97,12 +130,13 @@ def _draw_panel(axes: Axes, results: pd.DataFrame, column: str, optimum: float |
         if (rows.error != "").any():
             _draw_means(axes, {}, colour, marker, f"{agent} (runs failed)")
             continue
-        samples = {step: at[column].dropna().to_numpy() for step, at in rows.groupby("step")}
+        samples = {step: at[column].dropna().to_numpy() for step, at in rows.groupby(unit_of(rows))}
         _draw_means(axes, samples, colour, marker, agent)
     if column == "online_return" and results[column].isna().all():
         axes.text(0.5, 0.5, "No episode ended", ha="center", transform=axes.transAxes)
     gaps = " (no point where a seed's value is infinite)" if np.isinf(results[column]).any() else ""
-    axes.set(xlabel=f"Steps{gaps}", xlim=(0, results.step.max() * 1.02))
+    unit = unit_of(results)
+    axes.set(xlabel=f"{unit.capitalize()}s{gaps}", xlim=(0, results[unit].max() * 1.02))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     _finish(axes, optimum)
 
@@ -113,7 +147,16 @@ def _draw_means(
     places = [x for x, each in samples.items() if len(each) and np.isfinite(each).all()]
     means = [samples[x].mean() for x in places]
     low, high = np.reshape([mean_interval(samples[x]) for x in places], (-1, 2)).T
-    axes.plot(places, means, color=colour, marker=marker, markersize=3.5, label=label)
+    axes.plot(
+        places,
+        means,
+        color=colour,
+        marker=marker,
+        markersize=3.5,
+        markevery=len(places) // 25 + 1,
+        label=f"\u200b{label}" if str(label).startswith("_") else label,
+    )
+    low, high = np.where(np.isnan(low), means, low), np.where(np.isnan(high), means, high)
     axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
 
 

@@ -4,6 +4,8 @@ import copy
 import hashlib
 import os
 import platform
+import sys
+from collections.abc import Iterable
 from dataclasses import asdict, is_dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,19 +16,32 @@ import joblib
 import numpy as np
 
 from kancil.agents import Agent
+from kancil.agents.deep.agent import DeepAgent
+from kancil.agents.foreign import Foreign, is_from_stable_baselines
 from kancil.envs import Maze, MazeEnv
 from kancil.envs.lookup import Remade
 from kancil.evaluation.scoring import Scorer
+from kancil.evaluation.studies.sources import describe_code, kancils_source
+from kancil.inspection.attributes import held
+from kancil.inspection.exploring.kinds import LIBRARIES
 from kancil.inspection.layers import env_name, layers, time_limit
 from kancil.inspection.playing import random_play
 from kancil.jit import fingerprint
 
+_CODE_AND_CONSTANTS = (staticmethod, FunctionType, int, float, str, tuple, frozenset)
 TRIAL_STEPS = 200
 PACKAGES = ("kancil", "gymnasium", "numpy", "numba", "scipy", "scikit-learn")
 
 
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+def versions(agents: Iterable[type[Agent]]) -> dict[str, str]:
+    is_deep = any(
+        issubclass(cls, DeepAgent)
+        or (issubclass(cls, Foreign) and is_from_stable_baselines(cls.inner_class))
+        for cls in agents
+    )
+    names = (*PACKAGES, *("torch", "stable-baselines3") * is_deep)
+    found = {"python": platform.python_version(), "kancil's source": kancils_source()}
+    return found | {name: version(name) for name in names}
 
 
 def describe_env(scorer: Scorer) -> dict[str, Any]:
@@ -46,7 +61,15 @@ def describe_env(scorer: Scorer) -> dict[str, Any]:
         "wrappers": wrappers[:-1],
         "gamma": scorer.gamma,
         "behaviour": _behaviour(scorer),
+        "code": describe_code([*layers(env), *held(env)]),
+        "classes": _bytecode(env),
     }
+
+
+def _bytecode(env: Any) -> str | None:
+    """For a notebook's classes, which are in no file."""
+    classes = [type(layer) for layer in layers(env)]
+    return _digest_of(c for c in classes if not hasattr(sys.modules.get(c.__module__), "__file__"))
 
 
 def _behaviour(scorer: Scorer) -> str | None:
@@ -70,15 +93,25 @@ def _trial(env: Any) -> str:
 
 
 def describe_class(cls: type[Agent]) -> str:
-    """An agent's name; for a user's own, also a digest of its code."""
-    own = [base for base in cls.__mro__[:-1] if not base.__module__.startswith("kancil.")]
-    methods = [
+    """An agent's name; for a user's own, also a digest of its code, which may be in no file."""
+    digest = _digest_of([getattr(cls, "inner_class", cls)])
+    return f"{cls.name} {digest}" if digest else cls.name
+
+
+def _digest_of(classes: Iterable[type]) -> str | None:
+    own = [
+        base
+        for cls in classes
+        for base in cls.__mro__
+        if base.__module__.partition(".")[0] not in LIBRARIES
+    ]
+    members = [
         getattr(value, "__func__", value)
         for base in own
         for name, value in sorted(vars(base).items())
-        if not name.startswith("__") and isinstance(value, staticmethod | FunctionType)
+        if not name.startswith("__") and isinstance(value, _CODE_AND_CONSTANTS)
     ]
-    return f"{cls.name} {fingerprint(*methods)}" if own else cls.name
+    return fingerprint(*members) if own else None
 
 
 def as_record(value: Any) -> Any:

@@ -1,10 +1,10 @@
 """One run: an agent learns from one seed, and is scored at checkpoints. Workers import this."""
 
-import math
 import os
 import pickle
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +12,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kancil.agents import Agent
+from kancil.agents.foreign import Foreign
+from kancil.agents.planners import Planner
 from kancil.agents.registry import build
 from kancil.evaluation.scoring import Scorer
 
-COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
+FIRST_COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
+COLUMNS: tuple[str, ...] = (
+    *FIRST_COLUMNS,
+    "episode_return",
+    "average_reward",
+    "online_reward",
+    "regret",
+)
+COLUMNS += ("value_error", "step")
 # Without a model each checkpoint costs real episodes, so only the last gets many.
-EPISODES_ON_THE_WAY, EPISODES_AT_THE_END = 10, 100
+EPISODES_ON_THE_WAY = 10
+# In a larger model an episode's return can take seconds, so only the last checkpoint gets one.
+FEW_STATES = 10_000
 KITS_KEPT = 2
 
 
@@ -46,8 +58,19 @@ class Kit(NamedTuple):
     """All that a worker needs for the runs on one environment."""
 
     scorer: Scorer
+    trainer: Scorer  # of the environment that agents learn in, which is usually the same
     entrants: list[tuple[type[Agent], dict[str, Any]]]
     checkpoints: Sequence[int]
+    method: "Method"
+
+
+class Method(NamedTuple):
+    """How every run is measured."""
+
+    counts_episodes: bool = False  # checkpoints are then numbers of episodes
+    policy: str | None = None
+    episodes: int | None = None  # for each sampled score
+    objective: str = "value"
 
 
 def packed(cls: type[Agent], settings: dict[str, Any]) -> tuple[type[Agent], dict[str, Any]]:
@@ -71,6 +94,17 @@ def perform(kit: Kit, key: Key) -> Outcome:
             return Outcome(key, _learn_and_score(kit, cls, unpacked, key.seed))
     except Exception as error:
         return Outcome(key, None, f"{type(error).__name__}: {error}")
+
+
+def end_with(parent: int) -> None:
+    """For a new worker: once the study's process has been killed, nobody wants its results."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 _kits: dict[str, Kit] = {}
@@ -98,21 +132,37 @@ def _unpacked(value: Any, folder: Path) -> Any:
 
 
 def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
-    scorer = kit.scorer
+    scorer, trainer, method = kit.scorer, kit.trainer, kit.method
     # An environment with a model remembers nothing past a reset, so runs can share it.
-    if scorer.model and not scorer.current.must_be_stepped:
-        scorer.current.lend_to(env := scorer.env)
+    if trainer.model and not trainer.current.must_be_stepped and not issubclass(cls, Foreign):
+        trainer.current.lend_to(env := trainer.env)
     else:
-        env = scorer.new_env()
+        env = trainer.new_env()
     agent = build(cls, env, {"gamma": scorer.gamma, "seed": seed} | settings)
     rows = []
-    for step in kit.checkpoints:
-        episodes_before = len(agent.episodes)
-        agent.learn(step - agent.steps)
-        online = agent.episodes.since(episodes_before)[:, 0]
-        episodes = EPISODES_AT_THE_END if step == kit.checkpoints[-1] else EPISODES_ON_THE_WAY
-        score = scorer(agent, episodes=episodes, seed=seed)
-        online_return = online.mean() if len(online) else math.nan
-        judged = score.value, score.optimum, score.gap, score.never_ends, score.exact
-        rows.append((len(agent.episodes), online_return, *judged))
+    for checkpoint in kit.checkpoints:
+        episodes, steps, earned = len(agent.episodes), agent.steps, agent.earned
+        if method.counts_episodes:
+            agent.learn_episodes(max(0, checkpoint - episodes))
+        else:
+            agent.learn(max(0, checkpoint - steps))
+        is_last, online = checkpoint == kit.checkpoints[-1], agent.episodes.since(episodes)[:, 0]
+        count = method.episodes or (None if is_last else EPISODES_ON_THE_WAY)
+        score = scorer(agent, episodes=count, seed=seed, policy=method.policy)
+        is_quick = not scorer.model or scorer.model.n_states <= FEW_STATES
+        plays = agent.steps > steps and not isinstance(agent, Planner)
+        finished, now = agent.episodes.total, (len(agent.episodes), agent.steps)
+        has_regret = trainer is scorer and not isinstance(agent, Planner)
+        measured = {
+            "episodes": len(agent.episodes),
+            "online_return": online.mean() if len(online) else None,
+            "episode_return": score.episode_return if is_last or is_quick else None,
+            "average_reward": score.average_reward,
+            "online_reward": (agent.earned - earned) / (agent.steps - steps) if plays else None,
+            "regret": scorer.regret(finished, agent.earned - finished, *now)
+            if has_regret
+            else None,
+            "step": agent.steps,
+        }
+        rows.append([(vars(score) | measured)[name] for name in COLUMNS])
     return np.array(rows, dtype=float)

@@ -2,60 +2,81 @@
 
 import math
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kancil.agents import make
-from kancil.evaluation.intervals import RESAMPLES, mean_interval
-from kancil.evaluation.studies.plan import Task
+from kancil.evaluation.intervals import CONFIDENCE, TIE, are_equal, mean_interval
+from kancil.evaluation.studies.measures import MEASURES
+from kancil.evaluation.studies.plan import Task, show
 
-# Values that differ by less than this share are a tie, not a win.
-TIE = 1e-9
+RESAMPLES = 5_000
+SUMMARISED = ("episode_return", "average_reward", "regret", "value_error")
+REACHED = 1e-6  # a gap this small a share of the optimum counts as none
 
 
-def summarise(last: pd.DataFrame) -> pd.DataFrame:
-    """A row for each environment and agent. `never_ends` counts seeds."""
+def summarise(last: pd.DataFrame, record: dict[str, Any], objective: str = "value") -> pd.DataFrame:
+    """A row for each environment and agent. `never_ends` and `optimal` count seeds."""
     rows = []
-    for (environment, agent), runs in last.groupby(["environment", "agent"], sort=False):
-        low, high = mean_interval(runs.value)
-        rows.append(
-            {
-                "environment": environment,
-                "agent": agent,
-                "seeds": len(runs),
-                "value": _mean(runs.value),
-                "value_low": low,
-                "value_high": high,
+    for environment, of_all in last.groupby("environment", sort=False):
+        settings = record["environments"][environment]["agents"]
+        differing = differing_settings({agent: settings[agent] for agent in of_all.agent.unique()})
+        for agent, runs in of_all.groupby("agent", sort=False):
+            row = {"environment": environment, "agent": agent, "seeds": len(runs)}
+            for name in dict.fromkeys(("value", objective)):
+                low, high = mean_interval(runs[name])
+                row |= {name: _mean(runs[name]), f"{name}_low": low, f"{name}_high": high}
+            is_known = runs.gap.notna().all() and runs.exact.all()
+            reached = (runs.gap <= REACHED * runs.optimum.abs()).sum()
+            row |= {
                 "optimum": runs.optimum.max(),
                 "gap": _mean(runs.gap),
                 "never_ends": int(runs.never_ends.sum()),
+                "optimal": reached if is_known else math.nan,
+                "all_equal": len(runs) > 1 and are_equal(runs[objective]),
             }
-        )
+            row |= {name: _mean(runs[name]) for name in SUMMARISED if name not in row}
+            policy = record["agents"][agent]["policy"]
+            rows.append(row | {"policy": policy, "settings": differing[agent]})
     return pd.DataFrame(rows)
 
 
-def differences(last: pd.DataFrame) -> pd.DataFrame:
-    """For each pair of agents: the mean difference, paired by seed, and the chance of winning."""
-    rows = []
+def differing_settings(agents: dict[Any, dict[str, Any]]) -> dict[Any, str]:
+    """For each agent, its settings that are not the same for all, defaults included."""
+    names = dict.fromkeys(name for settings in agents.values() for name in settings)
+    differing = [
+        name
+        for name in names
+        if len({repr(settings.get(name, ...)) for settings in agents.values()}) > 1
+    ]
+    return {
+        agent: ", ".join(f"{name}={show(settings[name])}" for name in differing if name in settings)
+        for agent, settings in agents.items()
+    }
+
+
+def differences(last: pd.DataFrame, objective: str = "value") -> pd.DataFrame:
+    """For each pair of agents: the mean difference, paired by seed, and the chance of winning.
+
+    The intervals hold all together with a chance of 95% (Bonferroni's correction).
+    """
+    pairs = []
     for environment, runs in last.groupby("environment", sort=False):
-        values = {agent: each.value.to_numpy() for agent, each in runs.groupby("agent", sort=False)}
-        for first, second in combinations(values, 2):
-            a, b = values[first], values[second]
-            with np.errstate(invalid="ignore"):
-                lead = np.where(a == b, 0.0, a - b)
-            rows.append(
-                (
-                    environment,
-                    first,
-                    second,
-                    _mean(lead),
-                    *mean_interval(lead),
-                    chance_of_winning(a, b),
-                )
-            )
+        agents = runs.groupby("agent", sort=False)
+        values = [(agent, each[objective].to_numpy()) for agent, each in agents]
+        pairs += [(environment, *pair) for pair in combinations(values, 2)]
+    rows, better = [], MEASURES[objective].better
+    for environment, (first, a), (second, b) in pairs:
+        with np.errstate(invalid="ignore"):
+            lead = np.where(np.isclose(a, b, rtol=TIE, atol=0), 0.0, a - b)
+        confidence = 1 - (1 - CONFIDENCE) / len(pairs)
+        winning = chance_of_winning(better * a, better * b)
+        interval = mean_interval(lead, confidence)
+        rows.append((environment, first, second, _mean(lead), *interval, winning, confidence))
     names = ["environment", "agent", "other", "difference", "low", "high", "chance_of_winning"]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows, columns=[*names, "confidence"])
 
 
 def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:
@@ -67,14 +88,20 @@ def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:
     return float(beaten.mean() / 2 / len(b))
 
 
-def scales(tasks: list[Task], last: pd.DataFrame) -> dict[str, tuple[float, float]]:
+def scales(tasks: list[Task], last: pd.DataFrame, objective: str) -> dict[str, tuple[float, float]]:
     """What counts as 0 and as 1 in each environment: the random agent's value, and the optimum.
 
     With no optimum, 1 is the best agent's mean. If random play is worth -inf, 0 is the worst run.
+    For another objective than the value, they are the worst agent's mean and the best's.
     """
     found = {}
-    for label, scorer, _ in tasks:
-        runs = last[(last.environment == label) & np.isfinite(last.value)]
+    for label, scorer, *_ in tasks:
+        runs = last[(last.environment == label) & np.isfinite(last[objective])]
+        if objective != "value":
+            better = MEASURES[objective].better
+            means = better * runs.groupby("agent")[objective].mean()
+            found[label] = better * means.min(), better * max(means.max(), means.min() + TIE)
+            continue
         floor = scorer(make("random", scorer.env, seed=0)).value
         floor = floor if np.isfinite(floor) else runs.value.min()
         top = runs.groupby("agent").value.mean().max() if scorer.optimum is None else scorer.optimum
@@ -83,9 +110,11 @@ def scales(tasks: list[Task], last: pd.DataFrame) -> dict[str, tuple[float, floa
     return found
 
 
-def normalised(rows: pd.DataFrame, scale: dict[str, tuple[float, float]]) -> pd.Series:
+def normalised(
+    rows: pd.DataFrame, scale: dict[str, tuple[float, float]], objective: str
+) -> pd.Series:
     floor, top = (rows.environment.map({k: v[i] for k, v in scale.items()}) for i in (0, 1))
-    return (rows.value - floor) / (top - floor)
+    return (rows[objective] - floor) / (top - floor)
 
 
 def interquartile_mean(scores: np.ndarray) -> np.ndarray:
@@ -95,25 +124,26 @@ def interquartile_mean(scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores).any(axis=-1), np.nan, middle.mean(axis=-1))
 
 
-def across_environments(last: pd.DataFrame, scale: dict[str, tuple[float, float]]) -> pd.DataFrame:
+def across_environments(
+    last: pd.DataFrame, scale: dict[str, tuple[float, float]], objective: str
+) -> pd.DataFrame:
     """Each agent's interquartile mean, with a stratified bootstrap (Agarwal and others, 2021)."""
-    rows = []
-    for agent, runs in last.assign(score=normalised(last, scale)).groupby("agent", sort=False):
+    from scipy.stats import bootstrap
+
+    def pooled(*samples: np.ndarray, axis: int) -> np.ndarray:
+        return interquartile_mean(np.concatenate(samples, axis))
+
+    rows, last = [], last.assign(score=normalised(last, scale, objective))
+    for agent, runs in last.groupby("agent", sort=False):
         scores = runs.pivot(index="environment", columns="seed", values="score").to_numpy()
-        rng, low, high = np.random.default_rng(0), math.nan, math.nan
-        if scores.shape[1] > 1 and not np.isnan(scores).any():
-            blocks = math.ceil(RESAMPLES * scores.size / 2_000_000)
-            shape = (RESAMPLES // blocks + 1, *scores.shape)
-            means = [
-                interquartile_mean(
-                    np.take_along_axis(scores[None], rng.integers(shape[2], size=shape), 2).reshape(
-                        shape[0], -1
-                    )
-                )
-                for _ in range(blocks)
-            ]
-            low, high = np.quantile(np.concatenate(means), [0.025, 0.975], method="nearest")
-        rows.append((agent, float(interquartile_mean(scores.ravel())), low, high))
+        interval = (math.nan, math.nan)
+        if np.isfinite(scores).all() and not all(map(are_equal, scores)):
+            sizes = {"n_resamples": RESAMPLES, "batch": 2_000_000 // scores.size + 1}
+            found = bootstrap(list(scores), pooled, method="percentile", rng=0, **sizes)
+            interval = (
+                interval if are_equal(found.confidence_interval) else found.confidence_interval
+            )
+        rows.append((agent, float(interquartile_mean(scores.ravel())), *interval))
     return pd.DataFrame(rows, columns=["agent", "iqm", "iqm_low", "iqm_high"])
 
 

@@ -90,7 +90,10 @@ def open_study(
     if folder and not (folder / FILE).exists():
         _check_outputs(folder, overwrite)
     entrants = [packed(each.cls, each.settings) for each in plan.entrants]
-    kits = [Kit(task.scorer, entrants, plan.checkpoints) for task in plan.tasks]
+    kits = [
+        Kit(task.scorer, task.trainer, entrants, plan.checkpoints, plan.method)
+        for task in plan.tasks
+    ]
     with Workers(kits, workers, cluster) as pool:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)

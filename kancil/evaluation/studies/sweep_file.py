@@ -11,9 +11,18 @@ from kancil.files import FilePath
 
 VERSION = 1
 MOST_BYTES = 1_000_000
-NUMBERS = ("seeds", "confirm_seeds", "steps", "gamma", "checkpoints")
+NUMBERS = ("seeds", "confirm_seeds", "steps", "gamma", "checkpoints", "learn_episodes", "episodes")
 SECTIONS = ("grid", "settings", "env_args")
-KEYS = ("format_version", "environments", "agents", *NUMBERS, *SECTIONS)
+KEYS = (
+    "format_version",
+    "environments",
+    "agents",
+    "objective",
+    "policy",
+    "score_on",
+    *NUMBERS,
+    *SECTIONS,
+)
 _TELLTALE = re.compile(r"^\W*(environments?|agents)\s*=|^\s*\[grid\]", re.MULTILINE | re.IGNORECASE)
 
 

@@ -9,18 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kancil.agents.registry import agent_list
 from kancil.checks import whole_number
 from kancil.evaluation.studies import statistics
+from kancil.evaluation.studies.findings import Findings
+from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import (
     Plan,
     check_size,
     checkpoint_list,
+    entries_of,
     make_entrant,
     make_tasks,
     seed_list,
     share_out,
 )
+from kancil.evaluation.studies.runs import Method
 from kancil.evaluation.studies.study import open_study
 from kancil.evaluation.studies.tables import failures, final_rows
 from kancil.files import FilePath
@@ -30,44 +33,48 @@ MOST_COMBINATIONS = 100_000
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Findings):
     """What `sweep` found.
 
     Attributes:
         winners: each agent's best settings, in the order in which tuning ranked them, with their
-            `score` on fresh seeds: the mean value, or with several environments the interquartile
-            mean of normalised values. This is the figure to report.
+            `score` on fresh seeds: the objective's mean, or with several environments the
+            interquartile mean of normalised ones. This is the figure to report.
         summary: every combination on the tuning seeds. Its best figure is biased upwards.
-        results: a row for each run and checkpoint, with a column for each varied setting.
-        failures: the runs that raised an error.
-        settings: everything needed to repeat the sweep.
+        results: it also has a column for each varied setting.
         scales: with several environments, the values that count as 0 and 1 in each.
-        reasons: for each environment, why its scores are sampled or have no optimum.
     """
 
     winners: pd.DataFrame
-    summary: pd.DataFrame
-    results: pd.DataFrame
-    failures: pd.DataFrame
-    settings: dict[str, Any]
     scales: dict[str, tuple[float, float]]
-    reasons: dict[str, str | None]
 
-    def figure(self) -> Any:
-        """The sensitivity to each setting, as a matplotlib Figure."""
-        from kancil.evaluation.studies.plots import draw_sensitivity
+    @property
+    def reported(self) -> pd.DataFrame:
+        results = self.results
+        return results[(results.phase == "confirming") & results.agent.isin(self.winners.agent)]
 
-        return draw_sensitivity(self.results, self.scales)
+    def figure(self, measure: str | None = None) -> Any:
+        """The sensitivity to each setting, or the winners' curves of one measure."""
+        from kancil.evaluation.studies.plots import draw_measure, draw_sensitivity
+
+        if measure:
+            return draw_measure([self.reported], measure)
+        return draw_sensitivity(self.results, self.scales, self.settings["objective"])
 
 
 def sweep(
     env: Any,
-    agents: Sequence[Any] = ("q-learning",),
+    agents: Sequence[Any] | Mapping[str, Any] = ("q-learning",),
     grid: Mapping[str, Sequence[Any]] | None = None,
     *,
     seeds: int | Sequence[int] = 10,
     confirm_seeds: int = 30,
-    steps: int = 100_000,
+    steps: int | None = None,
+    learn_episodes: int | None = None,
+    objective: str = "value",
+    policy: str | None = None,
+    score_on: Any = None,
+    episodes: int | None = None,
     gamma: float | None = None,
     settings: Mapping[str, Any] | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -83,36 +90,42 @@ def sweep(
     A key of `grid` is a setting ("alpha"), one agent's ("sarsa.alpha"), or an argument of the
     environments ("env.slip"). The other arguments are those of `compare`.
     """
-    grid, agents = (
-        {key: _values(key, each) for key, each in (grid or {}).items()},
-        agent_list(agents),
-    )
+    grid = {key: _values(key, each) for key, each in (grid or {}).items()}
+    entries = entries_of(agents)
     of_envs = {k.removeprefix(ENV_PREFIX): v for k, v in grid.items() if k.startswith(ENV_PREFIX)}
     of_agents = {key: values for key, values in grid.items() if not key.startswith(ENV_PREFIX)}
     entrants = [
         make_entrant(agent, fixed, varied)
         for agent, fixed, own_grid in zip(
-            agents, share_out(settings or {}, agents), share_out(of_agents, agents), strict=True
+            entries, share_out(settings or {}, entries), share_out(of_agents, entries), strict=True
         )
         for varied in _combinations(own_grid)
     ]
-    sizes = seed_list(seeds), checkpoint_list(steps, checkpoints)
-    plan = Plan(make_tasks(env, gamma, env_args, _combinations(of_envs)), entrants, *sizes)
+    sizes = seed_list(seeds), checkpoint_list(steps, learn_episodes, checkpoints)
+    tasks = make_tasks(env, gamma, env_args, _combinations(of_envs), score_on)
+    plan = Plan(
+        tasks, entrants, *sizes, Method(learn_episodes is not None, policy, episodes, objective)
+    )
     count = whole_number("confirm_seeds", confirm_seeds, 1)
-    check_size(count * len(agents) * len(plan.tasks) * len(plan.checkpoints))
+    check_size(count * len(entries) * len(plan.tasks) * len(plan.checkpoints))
     fresh_seeds = range(plan.seeds[-1] + 1, plan.seeds[-1] + 1 + count)
     record = plan.record(grid=grid, confirm_seeds=fresh_seeds)
 
     with open_study(plan, record, out, overwrite, workers, cluster, progress) as study:
         results = study.run(range(len(entrants)), plan.seeds, "Tuning")
         tuning = results[results.phase == "tuning"]
-        scales = statistics.scales(plan.tasks, final_rows(tuning)) if len(plan.tasks) > 1 else {}
-        best, labels = _winners(tuning, scales), [entrant.label for entrant in entrants]
+        scales = (
+            statistics.scales(plan.tasks, final_rows(tuning), objective)
+            if len(plan.tasks) > 1
+            else {}
+        )
+        best, labels = _winners(tuning, scales, objective), [entrant.label for entrant in entrants]
         results = study.run(map(labels.index, best), fresh_seeds, "Confirming")
         confirming = final_rows(results).query("phase == 'confirming' and agent in @best")
         tables = {
-            "winners": _confirmed(confirming, scales, best),
-            "summary": statistics.summarise(final_rows(tuning)),
+            "winners": _confirmed(confirming, record, scales, best),
+            "summary": statistics.summarise(final_rows(tuning), record, objective),
+            "differences": statistics.differences(confirming, objective),
             "results": results,
         }
         found = Sweep(
@@ -143,13 +156,18 @@ def _combinations(grid: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def _winners(tuning: pd.DataFrame, scales: dict[str, tuple[float, float]]) -> list[str]:
+def _winners(
+    tuning: pd.DataFrame, scales: dict[str, tuple[float, float]], objective: str
+) -> list[str]:
     """The best label of each algorithm, best first. Of equals, the one that got there sooner."""
-    scored = tuning.assign(score=statistics.normalised(tuning, scales) if scales else tuning.value)
+    score = MEASURES[objective].better * tuning[objective]
+    scored = tuning.assign(
+        score=statistics.normalised(tuning, scales, objective) if scales else score
+    )
     average = statistics.interquartile_mean if scales else np.mean
     ranking = []
     for (algorithm, label), rows in scored.groupby(["algorithm", "agent"], sort=False):
-        if (rows.error == "").all():
+        if (rows.error == "").all() and final_rows(rows).score.notna().all():
             with np.errstate(invalid="ignore"):
                 final, throughout = (
                     average(each.score.to_numpy()) for each in (final_rows(rows), rows)
@@ -160,13 +178,16 @@ def _winners(tuning: pd.DataFrame, scales: dict[str, tuple[float, float]]) -> li
     return table.drop_duplicates("algorithm").label.tolist()
 
 
-def _confirmed(last: pd.DataFrame, scales: dict[str, Any], best: list[str]) -> pd.DataFrame:
+def _confirmed(
+    last: pd.DataFrame, record: dict[str, Any], scales: dict[str, Any], best: list[str]
+) -> pd.DataFrame:
+    objective = record["objective"]
     if not best:
         return pd.DataFrame(columns=["agent", "score", "low", "high"])
     if scales:
-        table = statistics.across_environments(last, scales)
+        table = statistics.across_environments(last, scales, objective)
         names = {"iqm": "score", "iqm_low": "low", "iqm_high": "high"}
     else:
-        table = statistics.summarise(last).drop(columns="environment")
-        names = {"value": "score", "value_low": "low", "value_high": "high"}
+        table = statistics.summarise(last, record, objective).drop(columns="environment")
+        names = {objective: "score", f"{objective}_low": "low", f"{objective}_high": "high"}
     return table.rename(columns=names).set_index("agent").loc[best].reset_index()

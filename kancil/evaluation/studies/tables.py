@@ -9,7 +9,7 @@ import pandas as pd
 
 from kancil.evaluation.studies.journal import FILE, Journal
 from kancil.evaluation.studies.plan import show
-from kancil.evaluation.studies.runs import COLUMNS, Outcome
+from kancil.evaluation.studies.runs import COLUMNS, FIRST_COLUMNS, Outcome
 from kancil.files import FilePath
 
 
@@ -17,20 +17,20 @@ def load_results(folder: FilePath) -> pd.DataFrame:
     """The results of the comparison or sweep in `folder`, finished or not."""
     if not Path(folder, FILE).is_file():
         raise ValueError(f"There is no study in {folder}: it has no {FILE}.")
-    with Journal(Path(folder)) as journal:
-        record = journal.record()
-        if record is None:
-            raise ValueError(f"The study in {folder} has not begun.")
-        return results_table(record, journal.outcomes())
+    record, outcomes = Journal.peek(Path(folder))
+    if record is None:
+        raise ValueError(f"The study in {folder} has not begun.")
+    return results_table(record, outcomes)
 
 
 def results_table(record: dict[str, Any], outcomes: Iterable[Outcome]) -> pd.DataFrame:
     """A row for each environment, agent, seed and checkpoint. A failed run's numbers are NaN."""
     outcomes, steps = list(outcomes), record["checkpoints"]
-    numbers = np.full((len(outcomes), len(steps), len(COLUMNS)), np.nan)
+    names = COLUMNS if record["format_version"] > 1 else FIRST_COLUMNS
+    numbers = np.full((len(outcomes), len(steps), len(names)), np.nan)
     for index, outcome in enumerate(outcomes):
         if outcome.rows is not None:
-            numbers[index] = outcome.rows
+            numbers[index] = outcome.rows.reshape(len(steps), -1)
     keys = np.array([outcome.key for outcome in outcomes], dtype=np.int64).reshape(-1, 3)
     task, entrant, seed = keys.repeat(len(steps), axis=0).T
 
@@ -44,10 +44,15 @@ def results_table(record: dict[str, Any], outcomes: Iterable[Outcome]) -> pd.Dat
         for prefix, described, index in (("env.", environments, task), ("", agents, entrant)):
             varied = [each["varied"] for each in described.values()]
             for name in dict.fromkeys(name for each in varied for name in each):
-                columns[prefix + name] = column((_cell(each, name) for each in varied), index)
+                clashes = not prefix and name in (*names, "agent", "algorithm", "phase", "episode")
+                columns["setting." * clashes + prefix + name] = column(
+                    (_cell(each, name) for each in varied), index
+                )
         columns["phase"] = column(("tuning", "confirming"), 1 * (seed > max(record["seeds"])))
-    columns |= {"seed": seed, "step": np.tile(steps, len(outcomes))}
-    columns |= dict(zip(COLUMNS, numbers.reshape(-1, len(COLUMNS)).T, strict=True))
+    columns |= {"seed": seed, "step": None}
+    columns |= dict(zip(names, numbers.reshape(-1, len(names)).T, strict=True))
+    unit = "episode" if record.get("counts_episodes") else "step"
+    columns[unit] = np.tile(steps, len(outcomes))
     columns["episodes"] = pd.array(columns["episodes"], dtype="Int64")
     columns |= {name: columns[name] == 1 for name in ("never_ends", "exact")}
     run = np.arange(len(outcomes)).repeat(len(steps))
@@ -55,8 +60,14 @@ def results_table(record: dict[str, Any], outcomes: Iterable[Outcome]) -> pd.Dat
     return pd.DataFrame(columns, copy=False)
 
 
+def unit_of(results: pd.DataFrame) -> str:
+    """The column of checkpoints."""
+    return "episode" if "episode" in results else "step"
+
+
 def final_rows(results: pd.DataFrame) -> pd.DataFrame:
-    return results[results.step == results.step.max()]
+    checkpoints = results[unit_of(results)]
+    return results[checkpoints == checkpoints.max()]
 
 
 def is_exact(results: pd.DataFrame) -> bool:

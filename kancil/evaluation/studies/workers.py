@@ -1,5 +1,7 @@
 """Handing runs to this process, to a pool of local ones, or to a Dask cluster."""
 
+import logging
+import os
 import signal
 import time
 import uuid
@@ -14,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from kancil import interrupts
 from kancil.checks import whole_number
-from kancil.evaluation.studies.runs import Key, Kit, Outcome, perform, perform_remotely
+from kancil.evaluation.studies.runs import Key, Kit, Outcome, end_with, perform, perform_remotely
 from kancil.inspection.copies import CannotCopyError, for_another_process
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -39,7 +41,9 @@ class LocalPool:
                 self.close()
         # The workers inherit this, so Ctrl-C reaches only us, and we then stop them.
         with interrupts.handled_by(signal.SIG_IGN):
-            self._executor = loky.ProcessPoolExecutor(self.size, env=ONE_THREAD)
+            self._executor = loky.ProcessPoolExecutor(
+                self.size, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD
+            )
             self._latest = self._executor.submit(perform_remotely, *arguments)
             return self._latest
 
@@ -64,6 +68,8 @@ class DaskPool:
                 "A cluster needs the cluster extra. Install dask[distributed], or in a clone run: "
                 'python -m pip install --constraint constraints.txt --editable ".[cluster]"'
             ) from error
+        # It warns of each result that a lost worker held, though that run is simply done again.
+        logging.getLogger("distributed.client").setLevel(logging.ERROR)
         self.deaths = (distributed.KilledWorker,)
         try:
             self._client = distributed.Client(

@@ -1,0 +1,115 @@
+"""What a comparison and a sweep share: their results, in the forms that a paper needs."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from kancil.checks import one_of
+from kancil.evaluation.studies import statistics
+from kancil.evaluation.studies.measures import MEASURES
+from kancil.evaluation.studies.tables import final_rows
+from kancil.files import FilePath, atomic_path, check_writable
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+_LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX |= {"ε": r"$\varepsilon$", "\u03b1": r"$\alpha$", "\u03b3": r"$\gamma$", "λ": r"$\lambda$"}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a study found.
+
+    Attributes:
+        results: a row for each environment, agent, seed and checkpoint.
+        summary: a row for each agent, and for each environment if there are several.
+        differences: a row for each pair of agents; in a sweep, of its winners on the fresh seeds.
+        failures: the runs that raised an error.
+        settings: everything needed to repeat the study.
+        reasons: for each environment, why its scores are sampled or have no optimum.
+    """
+
+    results: pd.DataFrame
+    summary: pd.DataFrame
+    differences: pd.DataFrame
+    failures: pd.DataFrame
+    settings: dict[str, Any]
+    reasons: dict[str, str | None]
+
+    @property
+    def reported(self) -> pd.DataFrame:
+        """The results that a paper may quote."""
+        return self.results
+
+    def save(self, path: FilePath, measure: str | None = None, overwrite: bool = False) -> None:
+        """A figure (.pdf, .svg, .png) or a table (.tex, .md) of one measure: the objective."""
+        save_for_paper(path, self, measure=measure, overwrite=overwrite)
+
+
+def check_paper_file(path: FilePath, overwrite: bool) -> str:
+    suffix = check_writable(path, overwrite).suffix.lower()
+    return one_of("kind of file", suffix, (".pdf", ".svg", ".png", ".tex", ".md"))
+
+
+def save_for_paper(
+    path: FilePath, *studies: Findings, measure: str | None = None, overwrite: bool = False
+) -> None:
+    """`save`, for one study or for several side by side."""
+    suffix = check_paper_file(path, overwrite)
+    measure = one_of("measure", measure or studies[0].settings["objective"], MEASURES)
+    if all(study.reported[measure].isna().all() for study in studies):
+        raise ValueError(f"These results have no {measure}.")
+    with atomic_path(path, overwrite) as temporary:
+        if suffix in (".tex", ".md"):
+            written = (_latex if suffix == ".tex" else _markdown)(_cells(studies, measure))
+            temporary.write_text(written, "utf-8")
+            return
+        from matplotlib import rc_context
+
+        from kancil.evaluation.studies.plots import draw_measure
+
+        with rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "kancil"}):
+            draw_measure([study.reported for study in studies], measure).savefig(temporary, dpi=200)
+
+
+def _cells(studies: tuple[Findings, ...], measure: str) -> list[list[str]]:
+    title = f"{MEASURES[measure].title} (mean ± 95% interval)"
+    rows = [["Environment", "Agent", "Settings that differ", "Seeds", title]]
+    for study in studies:
+        summary = statistics.summarise(final_rows(study.reported), study.settings, measure)
+        for row in summary.to_dict("records"):
+            agent = study.settings["agents"][row["agent"]]
+            name = agent["agent"] if "grid" in study.settings else row["agent"]
+            margin = row[f"{measure}_high"] - row[measure]
+            cells = row["environment"], name, row["settings"], row["seeds"]
+            rows.append([*map(str, cells), _rounded(row[measure], margin, row["all_equal"])])
+    return rows
+
+
+def _rounded(mean: float, margin: float, all_equal: bool) -> str:
+    """To two digits of the margin."""
+    if math.isnan(margin):
+        return "no result" if math.isnan(mean) else f"{mean:,.6g}" + " (all equal)" * all_equal
+    decimals = max(0, 1 - math.floor(math.log10(margin)))
+    return f"{mean:,.{decimals}f} ± {margin:,.{decimals}f}"
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    def line(cells: list[str]) -> str:
+        texts = (re.sub(r"([\\`*_\[\]<>|$~&])", r"\\\1", " ".join(cell.split())) for cell in cells)
+        return f"| {' | '.join(texts)} |\n"
+
+    return line(rows[0]) + "|---|---|---|---:|---:|\n" + "".join(map(line, rows[1:]))
+
+
+def _latex(rows: list[list[str]]) -> str:
+    """It needs no package."""
+    header, *body = (
+        " & ".join(" ".join(cell.split()).translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
+        for row in rows
+    )
+    lines = [r"\begin{tabular}{lllrr}", r"\hline", header, r"\hline", *body, r"\hline"]
+    return "\n".join([*lines, "\\end{tabular}\n"])

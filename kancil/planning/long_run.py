@@ -1,0 +1,119 @@
+"""The average reward of a task that goes on for ever (Puterman, chapters 8 and 9)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kancil.planning import graph
+from kancil.planning.errors import NotConvergedError
+from kancil.planning.evaluation import checked_policy
+from kancil.planning.linear import solve_chain
+from kancil.planning.mdp import MDP
+from kancil.planning.problem import checked_tolerance
+from kancil.planning.table import NO_ROW, Table, action_table, policy_chain
+
+MOST_ITERATIONS = 1_000
+ROUNDING = 1e-11  # a smaller share of the rewards' size is no improvement
+
+
+class LongRun(NamedTuple):
+    """The best play in the long run.
+
+    Attributes:
+        gain: the best average reward of a step.
+        bias: for each state, how much more than the gain is earned in all by starting there.
+        policy: an action for each state.
+        error_bound: neither the best gain nor the policy's own lies further from `gain`.
+    """
+
+    gain: float
+    bias: np.ndarray
+    policy: np.ndarray
+    error_bound: float
+
+
+def is_continuing(mdp: MDP) -> bool:
+    """Whether no episode can terminate. A time limit may still cut it off."""
+    return not action_table(mdp, 1.0).ends[mdp.reachable[mdp.legal.nonzero()[0]]].any()
+
+
+def average_reward(mdp: MDP, *, tolerance: float = 1e-6) -> LongRun:
+    """The best gain, by Howard's policy iteration. After an ending, every step counts as 0.
+
+    Raises:
+        ValueError: the best gain differs between states that can be reached.
+    """
+    tolerance, table = checked_tolerance(tolerance), action_table(mdp, 1.0)
+    choice, noise = table.best_rows(table.rewards), ROUNDING * np.abs(table.rewards).max()
+    for _ in range(MOST_ITERATIONS):
+        gains, bias = _gains_and_bias(table.chain(choice))
+        onward = table.transitions @ gains
+        keeps_gain = onward >= table.best(onward)[table.states] - noise
+        worth = np.where(keeps_gain, table.backup(bias), -np.inf)
+        is_better = table.best(worth) > worth[choice] + noise + ROUNDING * np.abs(bias)
+        if not keeps_gain[choice[table.acting]].all():  # the gain comes first
+            is_better = ~keeps_gain[choice]
+        if not (is_better & table.acting).any():
+            break
+        choice = np.where(is_better & table.acting, table.best_rows(worth), choice)
+
+    reached, gain = mdp.reachable, mdp.start_value(gains)
+    ended = [0.0] * bool(table.ends[reached[table.states]].any() or mdp.start[mdp.terminal].any())
+    if np.ptp([*gains[reached], *ended]) > tolerance:
+        low, high = np.sort([*gains[reached], *ended])[[0, -1]]
+        raise ValueError(
+            f"This model is multichain: the best average reward is {low:.6g} from some states and "
+            f"{high:.6g} from others, so it has no single gain."
+        )
+    # For any bias, every gain lies between the least and the largest advantage (Odoni, 1969).
+    advantages, rounding = table.advantages(bias)
+    least = min([*(advantages - rounding)[choice[reached]], *ended])
+    most = max([*table.best(advantages + rounding)[reached], *ended])
+    bound = float(max(gain - least, most - gain) + 2 * mdp.lost * np.ptp(bias))
+    if bound > tolerance:
+        raise NotConvergedError(f"The gain could be proven only to within {bound:.2g}.")
+    actions = np.flatnonzero(mdp.legal)[choice] % mdp.n_actions
+    return LongRun(gain, bias, np.where(choice == NO_ROW, 0, actions), bound)
+
+
+def policy_gain(mdp: MDP, policy: ArrayLike) -> float:
+    """The policy's average reward of a step, in the long run, from `mdp.start`."""
+    chain = policy_chain(mdp, checked_policy(mdp, policy), 1.0)
+    return mdp.start_value(_averages(chain, _homes(chain), chain.rewards))
+
+
+def _gains_and_bias(chain: Table) -> tuple[np.ndarray, np.ndarray]:
+    is_home = _homes(chain)
+    gains = _averages(chain, is_home, chain.rewards)
+    relative = _until_home(chain, is_home, chain.rewards - gains)
+    return gains, relative - _averages(chain, is_home, relative)
+
+
+def _homes(chain: Table) -> np.ndarray:
+    """The mask of one state in each recurrent class: one that is visited often."""
+    labels = graph.components(chain)
+    is_recurrent = (
+        np.bincount(labels, graph.crossing(chain, labels) | (chain.ends > 0))[labels] == 0
+    )
+    visits, forward = np.ones(chain.n_states), chain.transitions.T.tocsr()
+    for _ in range(50):
+        visits = (visits + forward @ visits) / 2
+    order = np.argsort(-visits, kind="stable")
+    is_home = np.zeros(chain.n_states, dtype=bool)
+    is_home[order[np.unique(labels[order], return_index=True)[1]]] = True
+    return is_home & is_recurrent
+
+
+def _averages(chain: Table, is_home: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """The long-run mean from each state: a round trip's amount over its length, at its home."""
+    totals, lengths = (
+        each + chain.transitions @ _until_home(chain, is_home, each)
+        for each in (amounts, np.ones(chain.n_states))
+    )
+    at_home = np.where(is_home, totals / lengths, 0)
+    return at_home + _until_home(chain, is_home, chain.transitions @ at_home)
+
+
+def _until_home(chain: Table, is_home: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    return solve_chain(chain.paying(amounts).ending_at(is_home))
