@@ -49,7 +49,11 @@ def test_the_bootstrap_is_stratified():
     # Each environment's seeds agree, so resampling within environments can change nothing.
     last = table(x_a=[0] * 4, y_a=[30] * 4)
     row = statistics.across_environments(last, {"x": (0, 1), "y": (10, 30)}, "value").iloc[0]
-    assert (row.iqm_low, row.iqm, row.iqm_high) == (0.5, 0.5, 0.5)
+    assert row.iqm == 0.5 and np.isnan([row.iqm_low, row.iqm_high]).all()
+    # The middle half is always two seeds of each, so it stays near 0.5. Pooled, it would not.
+    last = table(x_a=[0, 0.01, 0.02, 0.03], y_a=[30] * 4)
+    row = statistics.across_environments(last, {"x": (0, 1), "y": (10, 30)}, "value").iloc[0]
+    assert 0.5 <= row.iqm_low < row.iqm_high <= 0.515
 
 
 def test_scores_are_normalised_from_random_to_optimal():
