@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
 .PHONY: demo test bench experiments
 
@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
 	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
 
-test: .venv/installed-dev .venv/installed-deep .venv/installed-cluster
+test: .venv/installed-dev,deep,cluster
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

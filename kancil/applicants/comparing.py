@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pandas as pd
-from scipy.stats import rankdata
 
 from kancil.applicants.meanings import is_off_the_scale
 from kancil.applicants.reading import History, Table
@@ -67,9 +66,7 @@ def _gives_away(feature: pd.Series, history: History) -> bool:
     if feature.dtype != float:
         feature = outcomes.groupby(feature, dropna=False).transform("mean")
     good, bad = outcomes.sum(), (~outcomes).sum()
-    auc = (rankdata(feature.fillna(0))[history.outcomes].sum() - good * (good + 1) / 2) / (
-        good * bad
-    )
+    auc = (feature.fillna(0).rank()[history.outcomes].sum() - good * (good + 1) / 2) / (good * bad)
     # Some who were awarded may not have been paid yet. Nobody else was.
     is_filled = feature.fillna(0) != 0
     only_for_the_awarded = not is_filled[~outcomes].any() and is_filled[outcomes].mean() > 0.5

@@ -124,5 +124,5 @@ def _fitted(
 
     ranges = {HIGHER: (LEAST_WEIGHT, None), LOWER: (None, -LEAST_WEIGHT), None: (None, None)}
     bounds = [ranges[held.get(place)] for place in range(design.shape[1])]
-    options = {"ftol": 1e-12, "gtol": 1e-6}
+    options = {"ftol": 1e-12, "gtol": 1e-6 if count < 10_000 else 1e-4}
     return minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x

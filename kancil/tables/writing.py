@@ -57,13 +57,10 @@ def write_csv(table: pd.DataFrame, path: Path, separator: str) -> None:
 def _written(cells: pd.Series, decimal_mark: str) -> list[Any]:
     if cells.dtype.kind == "O":
         return np.asarray(cells).tolist()
-    values = cells.to_numpy(object, na_value="").tolist()
-    if cells.dtype.kind != "f":
-        return values
-    return [
-        "" if x == "" else f"{x:.{PROBABILITY_DECIMALS}f}".replace(".", decimal_mark)
-        for x in values
-    ]
+    places, values = pd.factorize(cells)  # each different number is written once
+    form = f".{PROBABILITY_DECIMALS}f" if cells.dtype.kind == "f" else ""
+    texts = [format(value, form).replace(".", decimal_mark) for value in values.tolist()]
+    return np.array([*texts, ""], dtype=object)[places].tolist()
 
 
 def write_xlsx(table: pd.DataFrame, path: Path) -> None:

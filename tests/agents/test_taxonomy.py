@@ -15,7 +15,10 @@ NAMES = ["expected-sarsa", "double-q-learning", "monte-carlo", "reinforce", "dyn
 @pytest.mark.parametrize("name", NAMES)
 def test_it_solves_the_classic_maze(name):
     env = gym.make("kancil/Maze-v0")
-    assert kancil.score(make(name, env, seed=0).learn(200_000), env, gamma=1).value == -16
+    assert (
+        kancil.score(make(name, env, seed=0).learn(200_000), env, gamma=1, policy="greedy").value
+        == -16
+    )
 
 
 @pytest.mark.parametrize("name", ["expected-sarsa", "double-q-learning", "reinforce", "dyna-q"])

@@ -51,7 +51,7 @@ def test_they_learn_untuned(name, maze, slack):
     env = gym.make("kancil/Maze-v0", maze=maze)
 
     def gap(seed):
-        return kancil.score(make(name, env, seed=seed).learn(300_000), env).gap
+        return kancil.score(make(name, env, seed=seed).learn(300_000), env, policy="greedy").gap
 
     assert most_seeds(5, lambda seed: gap(seed) <= slack)
 

@@ -201,7 +201,7 @@ def test_a_table_that_could_be_either_and_a_dictionary_with_a_gap_are_refused():
 def test_anyones_class_takes_part(kancil_command):
     grid = {"alpha": [0.0, 0.9]}
     found = kancil.sweep(
-        "4x4", [Handmade, ("sarsa", {"epsilon": 0.5})], grid, steps=600, confirm_seeds=2, **QUICK
+        "4x4", [Handmade, ("sarsa", {"epsilon": 0.5})], grid, steps=2000, confirm_seeds=2, **QUICK
     )
     assert sorted(found.winners.agent) == ["handmade alpha=0.9", "sarsa epsilon=0.5 alpha=0.9"]
     assert len(found.differences) == 1 and (found.results.episodes > 0).all()

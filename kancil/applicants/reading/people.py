@@ -67,8 +67,9 @@ def copies(features: pd.DataFrame, people: np.ndarray) -> np.ndarray:
     kinds = features.groupby(list(features), dropna=False).ngroup().to_numpy()
     twins = np.bincount(kinds)[kinds] - 1
     all_repeat = expected < 5 and twins.all() and kinds.max() >= 20
-    if all_repeat or (expected < 0.5 and twins.mean() > 4 * expected + 0.02):
-        labels.append(count + kinds)
+    if not (all_repeat or (expected < 0.5 and twins.mean() > 4 * expected + 0.02)):
+        return labels[0]
+    labels.append(count + kinds)
     edges = np.tile(np.arange(count), len(labels)), count + np.concatenate(labels)
     graph = sparse.coo_array((np.ones(len(edges[0])), edges), (3 * count, 3 * count))
     return connected_components(graph, directed=False)[1][:count]

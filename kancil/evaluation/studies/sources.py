@@ -6,12 +6,11 @@ import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import FunctionType
-
-import kancil
 
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
@@ -36,7 +35,7 @@ def describe_code(values: Iterable[object]) -> dict[str, str]:
 
 @functools.cache
 def kancils_source() -> str:
-    files = sorted(Path(kancil.__file__).parent.rglob("*.py"))
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
     return _digest(b"".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files))
 
 
@@ -77,9 +76,6 @@ def _imports(source: bytes, package: str | None) -> Iterator[str]:
 
 def _is_users(name: str) -> bool:
     """It is imported now, so that the digest does not depend on whether the function has run."""
-    from importlib import import_module
-    from importlib.util import find_spec
-
     try:
         origin = Path(getattr(find_spec(name.partition(".")[0]), "origin", None) or "")
         is_theirs = origin.is_file() and not any(map(origin.is_relative_to, _INSTALLED))
