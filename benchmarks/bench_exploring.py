@@ -2,7 +2,7 @@
 
 "Its own calls" is the time that the same numbers of `step` and `reset` calls take in plain random
 play. Each measurement has a process of its own, so that nothing is remembered. MiniGrid needs the
-`bench` extra. The release's study is stopped once it has taken 25 times as long as today's.
+`bench` extra. The release's study is stopped once it has taken 20 times as long as today's.
 """
 
 from timing import print_table  # isort: skip
@@ -52,7 +52,7 @@ import minigrid
 env = gym.make("MiniGrid-DoorKey-8x8-v0")
 began = clock(); QLearning(env, seed=0).learn(1); print(clock() - began)
 """
-PATIENCE = 25
+PATIENCE = 20
 WARM_UP = """
 began = clock()
 kancil.compare("4x4", ["q-learning"], seeds=1, steps=10, workers=1)
