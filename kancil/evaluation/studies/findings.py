@@ -10,6 +10,7 @@ import pandas as pd
 from kancil.checks import one_of
 from kancil.evaluation.studies import statistics
 from kancil.evaluation.studies.measures import MEASURES
+from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.tables import final_rows
 from kancil.files import FilePath, atomic_path, check_writable
 
@@ -77,14 +78,17 @@ def save_for_paper(
 
 def _cells(studies: tuple[Findings, ...], measure: str) -> list[list[str]]:
     title = f"{MEASURES[measure].title} (mean ± 95% interval)"
-    rows = [["Environment", "Agent", "Settings that differ", "Seeds", title]]
+    rows = [["Environment", "Agent", "Settings", "Seeds", title]]
     for study in studies:
         summary = statistics.summarise(final_rows(study.reported), study.settings, measure)
         for row in summary.to_dict("records"):
             agent = study.settings["agents"][row["agent"]]
             name = agent["agent"] if "grid" in study.settings else row["agent"]
             margin = row[f"{measure}_high"] - row[measure]
-            cells = row["environment"], name, row["settings"], row["seeds"]
+            tuned = [f"{key}={show(value)}" for key, value in agent["varied"].items()]
+            settings = [each for each in tuned if each not in row["settings"].split(", ")]
+            shown = ", ".join(filter(None, [*settings, row["settings"]]))
+            cells = row["environment"], name, shown, row["seeds"]
             rows.append([*map(str, cells), _rounded(row[measure], margin, row["all_equal"])])
     return rows
 

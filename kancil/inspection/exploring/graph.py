@@ -236,12 +236,12 @@ class Graph:
 
     def _open(self, value: Any, is_outside: bool) -> None:
         cls, inside = type(value), list[Any]()
-        if cls in (dict, list) and not (self._substitute or is_outside) and len(value) > FEW_ITEMS:
+        if not (self._substitute or is_outside) and cls in (dict, list) and len(value) > FEW_ITEMS:
             # Only exploring needs each row of a large table apart.
             with contextlib.suppress(ValueError):
                 self.nodes[id(value)] = Node(value, None, bytes_of(value))
                 return
-        if plain_class(value) in CONTAINERS or is_plain_instance(cls):
+        if cls in CONTAINERS or plain_class(value) in CONTAINERS or is_plain_instance(cls):
             inside = self._open_container(value)
         elif isinstance(value, tuple | frozenset):
             inside = list(value)
@@ -273,8 +273,11 @@ class Graph:
             self._meet(item, value, is_outside)
 
     def _open_container(self, value: Any) -> list[Any]:
-        contents = value if plain_class(value) in CONTAINERS else vars(value)
-        if self._substitute and isinstance(contents, dict | list):
+        cls = plain_class(value)
+        contents = value if cls in CONTAINERS else vars(value)
+        held = contents.values() if isinstance(contents, dict) else contents
+        is_plain = _NEVER_REPLACED.issuperset(map(type, held))
+        if self._substitute and not is_plain and isinstance(contents, dict | list):
             places = contents.items() if isinstance(contents, dict) else enumerate(contents)
             for key, item in list(places):
                 if type(item) not in _NEVER_REPLACED:
@@ -282,8 +285,10 @@ class Graph:
         self.nodes[id(value)] = Node(value, contents, contents.copy())
         if not isinstance(contents, dict):
             return list(contents)
+        if cls is dict:
+            return [each for each in (*contents, *contents.values()) if type(each) not in SCALARS]
         items = [item for name, item in contents.items() if not self._is_skipped(value, name)]
-        return [*contents, *items, plain_class(value), getattr(contents, "default_factory", None)]
+        return [*contents, *items, cls, getattr(contents, "default_factory", None)]
 
     def _open_class(self, cls: type) -> None:
         for base in cls.__mro__:

@@ -39,7 +39,8 @@ def _remembered(test: Callable[[type], bool]) -> Callable[[type], bool]:
 
 def plain_class(value: object) -> type:
     """Its class; for a guarded list or dictionary, `list` or `dict`."""
-    return vars(type(value)).get("guards", type(value))
+    cls = type(value)
+    return cls.__dict__.get("guards", cls)
 
 
 def library_of(value: object) -> str:

@@ -97,7 +97,7 @@ class Stage:
 
     def legal(self, sight: int) -> list[int] | range:
         mask = self.sights[sight].mask
-        return range(self.actions.n) if mask is None else np.flatnonzero(mask).tolist()
+        return range(self.actions.n) if mask is None else mask.ravel().nonzero()[0].tolist()
 
     def rehearse(self, key: Key) -> Key:
         """Play a little at random, and give a start. It finds most of the state at little cost."""
