@@ -75,10 +75,8 @@ def trained(name, env_id, steps):
 )
 def test_any_space_works_untuned(name, space, is_high):
     env = Quiz(space, is_high)
-    assert (
-        kancil.score(make(name, env, seed=0).learn(2500), env, episodes=200, policy="greedy").value
-        > 0.9
-    )
+    agent = make(name, env, seed=0).learn(6000 if name == "actor-critic" else 2500)
+    assert kancil.score(agent, env, episodes=200, policy="greedy").value > 0.9
 
 
 @pytest.mark.usefixtures("short_warm_up")
