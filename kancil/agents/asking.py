@@ -1,4 +1,4 @@
-"""Asking anyone's `predict` for its greedy action."""
+"""Asking anyone's `predict` for an action."""
 
 import inspect
 from typing import Any, Protocol, runtime_checkable
@@ -18,12 +18,7 @@ class Predicts(Protocol):
     def predict(self, observation: Observation, /, *, deterministic: bool) -> Any: ...
 
 
-def call_with_what_it_takes(predict: Any, observation: Observation, **offered: object) -> Any:
-    takes = _parameters(predict)
-    return predict(observation, **{name: each for name, each in offered.items() if name in takes})
-
-
-def _parameters(predict: Any) -> set[str]:
+def parameters_of(predict: Any) -> set[str]:
     try:
         found = inspect.signature(predict).parameters
     except ValueError:  # a built-in, such as a list's `__getitem__`
@@ -38,7 +33,7 @@ class Asked:
     def __init__(self, agent: Predicts, actions: Actions, deterministic: bool = True) -> None:
         self._predict: Any = agent.predict
         self._actions = actions
-        self._takes = _parameters(agent.predict)
+        self._takes = parameters_of(agent.predict)
         self._manner = {"deterministic": deterministic} if "deterministic" in self._takes else {}
         self.state: object = None  # what a recurrent policy remembers
         self._is_first = True

@@ -3,13 +3,13 @@
 import copy
 import inspect
 import math
-import re
 from dataclasses import field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import gymnasium as gym
 
-from kancil.agents.asking import call_with_what_it_takes
+from kancil.agents.asking import parameters_of
 from kancil.agents.base import Agent
 from kancil.agents.episodes import EpisodeLog
 from kancil.inspection.exploring.explore import Budget
@@ -37,8 +37,14 @@ class Outsider(Agent, abstract=True):
     ) -> Any:
         offered = {"state": state, "episode_start": episode_start, "action_masks": action_masks}
         given = {name: value for name, value in offered.items() if value is not None}
-        predict = self.inner.predict
-        return call_with_what_it_takes(predict, observation, deterministic=deterministic, **given)
+        given["deterministic"] = deterministic
+        return self.inner.predict(
+            observation, **{k: v for k, v in given.items() if k in self._takes}
+        )
+
+    @cached_property
+    def _takes(self) -> set[str]:
+        return parameters_of(self.inner.predict)
 
     def moved_to(self, env: gym.Env, **changes: Any) -> Self:
         raise ValueError(f"{self.label} is not one of Kancil's agents, so its task cannot change.")
@@ -129,9 +135,8 @@ def dressed(cls: type) -> type[Agent]:
         if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
         and not (name in _NOT_SETTINGS or name.startswith("_") or hasattr(Foreign, name))
     }
-    name = re.sub(r"(?<=.)(?=[A-Z][a-z])", "-", cls.__name__).lower()
     members: dict[str, Any] = {"__annotations__": dict.fromkeys(defaults, Any), **defaults}
-    members |= {"__module__": __name__, "name": name, "inner_class": cls}
+    members |= {"__module__": __name__, "inner_class": cls}
     return type(cls.__name__, (Foreign,), members, abstract=True)
 
 

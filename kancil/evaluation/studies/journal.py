@@ -45,16 +45,20 @@ class Journal:
     def peek(cls, folder: Path) -> tuple[dict[str, Any] | None, list[Outcome]]:
         """The record and the runs so far, even while a study holds the lock and is writing."""
         with cls(folder) as journal, suppress(BusyError):
-            return (record := journal.record()), list(journal.outcomes()) if record else []
+            return journal._contents()
         for attempts_left in reversed(range(PEEKS)):
             with cls(folder, "?immutable=1") as journal:
                 try:
-                    return (record := journal.record()), list(journal.outcomes()) if record else []
+                    return journal._contents()
                 except ValueError:  # a run was being added, as the checks show
                     if not attempts_left:
                         raise
             time.sleep(0.02)
         raise AssertionError
+
+    def _contents(self) -> tuple[dict[str, Any] | None, list[Outcome]]:
+        record = self.record()
+        return record, list(self.outcomes()) if record else []
 
     def __enter__(self) -> "Journal":
         return self
