@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test bench experiments
+.PHONY: demo test lint bytecode bench experiments
 
 demo: .venv/installed
 	$(BIN)/kancil solve classic --gamma 1
@@ -10,10 +10,18 @@ demo: .venv/installed
 	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
 
 test: .venv/installed-dev,deep,cluster
+	$(MAKE) --no-print-directory --jobs 2 lint bytecode
+	$(BIN)/pytest --numprocesses auto --quiet
+
+lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --quiet
+
+# Compiles the libraries' bytecode on the core that mypy leaves free, and not again in each worker.
+bytecode:
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c "import torch._dynamo, stable_baselines3, skops.io, distributed"
+	-PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --collect-only > /dev/null
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/regenerate.py

@@ -5,6 +5,7 @@ old code after a callee elsewhere is edited. Here a function is compiled as a co
 holds a hash of everything that it uses. The functions that it calls need no decorator.
 """
 
+import collections
 import contextlib
 import functools
 import hashlib
@@ -21,6 +22,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _compiled_by_fingerprint: dict[str, Any] = {}
 _callees_by_fingerprint: dict[str, Any] = {}
+_LIBRARIES = ("builtins", "math", "cmath", "operator", "_operator", "random", "numpy", "numba")
+_UNREADABLE = "<its contents cannot be read>"
+_RECORD = "Record__"
 
 
 class CompileError(TypeError):
@@ -56,8 +60,8 @@ def bind(function: Any, **names: Any) -> Any:
 def compiled(function: Function, trusted: bool = True, allocates: bool = True) -> Function:
     """`function` compiled.
 
-    Users' code is not `trusted`: it gets bounds checks and no disk cache. Code that never
-    `allocates` an array can do without reference counts, which makes a learning loop 4× as fast.
+    Users' code is not `trusted`: it gets bounds checks. Code that never `allocates` an array can
+    do without reference counts, which makes a learning loop 4× as fast.
     """
     import numba
 
@@ -66,10 +70,10 @@ def compiled(function: Function, trusted: bool = True, allocates: bool = True) -
     options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
     if not allocates:
         options |= {"_nrt": False, "forceinline": True}
-    name = fingerprint(function, options, vars(numba.config)["BOUNDSCHECK"])
+    name = _cache_name(function, options, vars(numba.config)["BOUNDSCHECK"])
     if name not in _compiled_by_fingerprint:
         dispatcher = _dispatcher(function, name, options, is_callee=False)
-        if trusted:
+        if trusted or not mentions(function, _UNREADABLE):
             # With no writable cache folder, each process compiles for itself.
             with contextlib.suppress(RuntimeError):
                 dispatcher.enable_caching()
@@ -79,13 +83,42 @@ def compiled(function: Function, trusted: bool = True, allocates: bool = True) -
 
 def fingerprint(*values: Any) -> str:
     """A digest that changes with the code of these functions, and with all that they use."""
-    parts = repr([part for value in values for part in _describe(value, seen=[])])
-    return hashlib.sha256(re.sub(r" at 0x\w+", "", parts).encode()).hexdigest()[:16]
+    return _digest(re.sub(r" at 0x\w+", "", _description(values)))
+
+
+def _cache_name(*values: Any) -> str:
+    """What cannot be read is told apart by its address, and so is never cached on disk."""
+    return _digest(_description(values))
+
+
+def _description(values: tuple[Any, ...]) -> str:
+    return repr([part for value in values for part in _describe(value, seen=[])])
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def mentions(function: Any, name: str) -> bool:
     """Whether this attribute or text occurs in the function, or in one that it calls."""
-    return repr(name) in repr(list(_describe(function, seen=[])))
+    return repr(name) in _description((function,))
+
+
+def portable(value: Any) -> Any:
+    """`value`, with the same class for a user's NamedTuple in every process, as the cache needs."""
+    if not isinstance(value, tuple) or type(value).__module__.startswith("kancil."):
+        return value
+    parts, fields = map(portable, value), getattr(value, "_fields", None)
+    return tuple(parts) if fields is None else __getattr__(_RECORD + "_0_".join(fields))(*parts)
+
+
+@functools.cache
+def __getattr__(name: str) -> Any:
+    """Numba finds the classes of a cached function's arguments here, by their names."""
+    if not name.startswith(_RECORD):
+        raise AttributeError(name)
+    fields = [each for each in name.removeprefix(_RECORD).split("_0_") if each]
+    return collections.namedtuple(name, fields, module=__name__)
 
 
 def _guarded(dispatcher: Any) -> Callable[..., Any]:
@@ -154,16 +187,15 @@ def _dispatcher(function: Any, suffix: str, options: dict[str, Any], is_callee: 
 
 def _callee(function: Any, options: dict[str, Any]) -> Any:
     """Compiled once, however many loops call it."""
-    name = fingerprint(function, options)
+    name = _cache_name(function, options)
     if name not in _callees_by_fingerprint:
         _callees_by_fingerprint[name] = _dispatcher(function, name, options, is_callee=True)
     return _callees_by_fingerprint[name]
 
 
 def _is_plain_function(value: Any) -> bool:
-    return isinstance(value, FunctionType) and not str(value.__module__).startswith(
-        ("numpy", "numba")
-    )
+    home = str(getattr(value, "__module__", "")).partition(".")[0]
+    return isinstance(value, FunctionType) and home not in ("numpy", "numba")
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -192,7 +224,9 @@ def _references(function: Any) -> dict[str, Any]:
 
 def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
     """Everything about `value` that compiled code would freeze."""
-    value = getattr(value, "py_func", value)
+    if hasattr(value, "py_func"):  # it has options of its own, such as fastmath
+        yield _steady(value.targetoptions), _steady(value.locals), value._can_compile or _UNREADABLE
+        value = value.py_func
     if _is_plain_function(value):
         if value in seen:
             yield seen.index(value)
@@ -206,13 +240,30 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
             for each in _with_attributes(reference, _names(value)):
                 yield from _describe(each, seen)
     elif isinstance(value, tuple):
-        yield type(value).__name__, [list(_describe(item, seen)) for item in value]
+        names = type(value).__name__, getattr(value, "_fields", None)
+        yield names, [list(_describe(item, seen)) for item in value]
     elif hasattr(value, "__name__"):
-        yield value.__name__, getattr(value, "_fields", None)
+        record = getattr(value, "_fields", None), _steady(getattr(value, "_field_defaults", None))
+        yield (
+            value.__name__,
+            record,
+            _is_known_by_name(value) or (_UNREADABLE, f" at {id(value):#x}"),
+        )
     elif hasattr(value, "tobytes"):
-        yield hashlib.sha256(value.tobytes()).hexdigest(), repr(value)
+        yield hashlib.sha256(value.tobytes()).hexdigest(), repr(value), getattr(value, "shape", ())
     else:
-        yield _steady(value)
+        is_plain = value is None or type(value).__module__.partition(".")[0] in _LIBRARIES
+        yield _steady(value), is_plain or _UNREADABLE
+
+
+def _is_known_by_name(value: Any) -> bool:
+    """A user's enum, ufunc or compiled class may change and keep its name."""
+    if isinstance(value, ModuleType) or hasattr(value, "_fields"):
+        return True
+    if type(value).__module__.startswith("numba"):
+        return False
+    home = getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
+    return str(home).partition(".")[0] in _LIBRARIES
 
 
 def _steady(value: Any) -> str:
@@ -228,7 +279,7 @@ def _with_attributes(value: Any, names: list[str]) -> list[Any]:
     """`value`; and of a user's module, as in `config.WEIGHTS`, the attributes that are named."""
     found = [value]
     for each in found:
-        if isinstance(each, ModuleType) and not each.__name__.startswith(("numpy", "numba")):
+        if isinstance(each, ModuleType) and each.__name__.partition(".")[0] not in _LIBRARIES:
             attributes = (vars(each)[name] for name in names if name in vars(each))
             found += [new for new in attributes if not any(new is old for old in found)]
     return found

@@ -1,8 +1,11 @@
+import enum
 import os
 import subprocess
 import sys
 
 import pytest
+
+from kancil.jit import compiled
 
 CALLER = """
 from callee import bonus
@@ -42,3 +45,40 @@ def test_no_writable_cache_folder_is_needed(run, tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file where a folder should be stops even root
     assert run(10, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == "11\n"
+
+
+OWN_RULE = """
+from typing import NamedTuple
+import gymnasium as gym
+from kancil.agents import Learner
+from callee import bonus
+
+class Mine(NamedTuple):
+    size: float
+
+class Own(Learner):
+    def new_memory(self):
+        return Mine(0.5)
+
+    @staticmethod
+    def rule(q, step):
+        q[step.state, step.action] = step.memory.size + bonus()
+
+print(Own(gym.make("FrozenLake-v1")).learn(9).q.max())
+"""
+
+
+def test_a_users_rule_is_cached_for_other_processes(run, tmp_path):
+    (tmp_path / "caller.py").write_text(OWN_RULE)
+    assert run(10) == "10.5\n"
+    again = run(10, NUMBA_DEBUG_CACHE="1")
+    assert "data loaded" in again and "data saved" not in again
+
+
+def test_what_the_fingerprint_cannot_read_is_not_cached():
+    def total(bonus):
+        kind = enum.IntEnum("Kind", {"GOOD": bonus})
+        return compiled(lambda: kind.GOOD + 1, trusted=False)
+
+    assert (total(10)(), total(20)()) == (11, 21)
+    assert total(10).dispatcher.stats.cache_path is None

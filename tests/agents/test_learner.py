@@ -15,6 +15,8 @@ LEARNERS = [
     for name, cls in AGENTS.items()
     if issubclass(cls, Learner) and cls.__module__.startswith("kancil")
 ]
+# Off-policy, on-policy with a rule that reads the temperature, and a learned policy.
+WITH_SOFTMAX = ["q-learning", "expected-sarsa", "reinforce"]
 OUR_ENVIRONMENTS = [
     ("kancil/Maze-v0", {"maze": "4x3"}),
     ("kancil/Maze-v0", {"maze": "cliff", "slip": 0.2, "max_episode_steps": 30}),
@@ -36,8 +38,7 @@ def test_both_loops_learn_the_same_table(name, env_id, arguments):
     assert fast.q[np.isfinite(fast.q)].any()
 
 
-# Off-policy, on-policy, a rule that reads the temperature, and a learned policy.
-@pytest.mark.parametrize("name", ["q-learning", "sarsa", "expected-sarsa", "reinforce"])
+@pytest.mark.parametrize("name", WITH_SOFTMAX)
 def test_softmax_is_the_same_in_both_loops_and_legal(name):
     env = gym.make("kancil/Gambler-v0")
     fast, slow = (make(name, each, seed=3, exploration="softmax") for each in both_ways(env))

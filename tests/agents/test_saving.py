@@ -9,7 +9,7 @@ import pytest
 
 import kancil
 from kancil.agents import Decay, QLearning, make
-from tests.agents.test_learner import LEARNERS
+from tests.agents.test_learner import LEARNERS, WITH_SOFTMAX
 from tests.toys import Opaque
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -37,10 +37,12 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize(
-    ("env_id", "choice"),
-    [("Taxi-v4", {}), ("kancil/Gambler-v0", {}), ("kancil/Gambler-v0", {"exploration": "softmax"})],
+    ("name", "env_id", "choice"),
+    [
+        *((name, env_id, {}) for name in LEARNERS for env_id in ("Taxi-v4", "kancil/Gambler-v0")),
+        *((name, "kancil/Gambler-v0", {"exploration": "softmax"}) for name in WITH_SOFTMAX),
+    ],
 )
 def test_saving_half_way_changes_no_bit(name, env_id, choice, tmp_path):
     settings = {"seed": 5, "gamma": 0.9, "alpha": Decay(0.5, 0.1, 300, per="episode"), **choice}

@@ -33,7 +33,7 @@ from kancil.inspection.contract import Action
 from kancil.inspection.layers import is_watched
 from kancil.inspection.playing import Session
 from kancil.inspection.randomness import Randomness
-from kancil.jit import CompileError, compiled, for_fixed_types, kernel
+from kancil.jit import CompileError, compiled, for_fixed_types, kernel, portable
 from kancil.planning import MDP
 
 # Ctrl-C waits for the end of a chunk, so a chunk takes about this long.
@@ -97,7 +97,8 @@ class Runner:
 
     def run(self, algorithm: Algorithm, memory: Memory, rates: Rates, steps: int) -> None:
         rates = rates._replace(last_episode=float(self.last_episode))
-        loop = self._prepared_loop(algorithm, memory, rates)
+        loop = self._prepared_loop(algorithm, portable(memory), rates)
+        memory = portable(memory) if self.is_compiled else memory
         world = self._entered_world()
         last_step = self.cursor.steps + steps
         with ExitStack() as stack:
