@@ -15,6 +15,8 @@ FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
 HEADINGS = {
     "learning": "Learning",
+    "defaults": "Default settings",
+    "textbook": "The textbook",
     "commands": "Commands",
     "planning": "Planning",
     "exploring": "Exploring",

@@ -12,25 +12,6 @@ from kancil.files import check_writable
 from kancil.planning import MDP
 
 
-class UCB(QLearning):
-    c: float = 1.0
-
-    def new_memory(self):
-        return float(self.c)
-
-    @staticmethod
-    def choose_action(values, choice):  # Sutton and Barto (2.10), with the visits to this state
-        doubt = np.sqrt(np.log(choice.visits.sum() + 1) / (choice.visits + 1e-9))
-        return np.argmax(values + choice.memory * doubt)
-
-
-def river_swim():  # swimming right, against the current, pays only at the far end
-    left = np.eye(6)[[0, 0, 1, 2, 3, 4]]
-    right = 0.35 * np.eye(6, k=1) + 0.6 * np.eye(6) + 0.05 * np.eye(6, k=-1)
-    right[0, :2] = right[5, 4:] = 0.4, 0.6
-    return MDP.from_arrays([left, right], [[0.005, 0], *[[0, 0]] * 4, [0, 1]], np.eye(6)[0])
-
-
 def deep_sea(n=7):  # n dives; going right costs a little, and only n of those find the treasure
     cells, (depth, x) = np.eye(n * n + 1), np.divmod(np.arange(n * n + 1), n)
     moves = [cells[np.minimum(n * depth + n + (x + way).clip(0, n - 1), n * n)] for way in (-1, 1)]
@@ -39,13 +20,17 @@ def deep_sea(n=7):  # n dives; going right costs a little, and only n of those f
 
 def main(seeds=50, steps=20_000, out=Path("runs/exploration"), overwrite=False):
     files = [check_writable(out / name, overwrite) for name in ("regret.pdf", "regret.tex")]
-    agents = {"ε-greedy": QLearning, "Optimistic": QLearning, "UCB": UCB}
+    agents = {
+        "ε-greedy": QLearning,
+        "Optimistic": QLearning,
+        "UCB": (QLearning, {"exploration": "ucb"}),
+    }
     grid = {"alpha": [0.1, 0.5, 1], "ε-greedy.epsilon": [0.05, 0.3, 0.6, 0.9]}
     grid |= {"Optimistic.initial_q": [0.3, 1, 5, 20], "UCB.c": [0.03, 0.3, 3, 10]}
     how = {"objective": "regret", "gamma": 0.95, "settings": {"epsilon": 0}, "workers": 1}
     how |= {"steps": steps, "seeds": max(2, seeds // 5), "confirm_seeds": seeds}
-    tasks = {"RiverSwim": river_swim(), "Deep sea": deep_sea()}
-    found = [sweep({name: TabularEnv(mdp)}, agents, grid, **how) for name, mdp in tasks.items()]
+    tasks = {"RiverSwim": "kancil/RiverSwim-v0", "Deep sea": TabularEnv(deep_sea())}
+    found = [sweep({name: env}, agents, grid, **how) for name, env in tasks.items()]
     for path in files:
         save_for_paper(path, *found, overwrite=overwrite)
     print(*(each.winners[["agent", "score", "low", "high"]] for each in found), *files, sep="\n")

@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from kancil.agents import DoubleQLearning, QLearning
-from kancil.checks import whole_number
 from kancil.envs.tabular import TabularEnv
 from kancil.evaluation.scripts import (
-    learn_episodes,
+    over_runs,
     print_beside,
     run_script,
     save_figure,
@@ -40,17 +39,19 @@ def two_states():
     return TabularEnv(MDP(outcomes, ACTIONS, start=[1, 0]))
 
 
-def main(runs=1000, out=Path("runs/maximization_bias"), overwrite=False):
+def goes_left(env, seed, rule):
+    agent = rule(env, gamma=1, alpha=0.1, epsilon=EPSILON, seed=seed)
+    return agent.learn_episodes(EPISODES).episodes.lengths == 2
+
+
+def main(runs=10_000, out=Path("runs/maximization_bias"), overwrite=False):
     picture = check_writable(out / "bias.png", overwrite)
-    env, seeds = two_states(), range(whole_number("runs", runs, 1))
+    shares = over_runs(goes_left, two_states(), runs, *RECOMPUTED).mean(axis=1)
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
 
     rows = {}
-    for rule, reference in RECOMPUTED.items():
-        agents = (rule(env, gamma=1, alpha=0.1, epsilon=EPSILON, seed=seed) for seed in seeds)
-        logs = [learn_episodes(agent, EPISODES).episodes for agent in agents]
-        lefts = np.mean([log.lengths[:EPISODES] == 2 for log in logs], axis=0)
+    for (rule, reference), lefts in zip(RECOMPUTED.items(), shares, strict=True):
         rows[rule.name] = (lefts[-40:].mean(), reference)
         axes.plot(np.arange(EPISODES) + 1, lefts, label=rule.name)
 

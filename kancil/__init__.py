@@ -17,11 +17,23 @@ gymnasium.register(
     "kancil.envs.maze:MazeEnv",
     vector_entry_point="kancil.envs.maze.vector:MazeVectorEnv",
 )
-gymnasium.register("kancil/Gambler-v0", "kancil.envs.gambler:GamblerEnv")
-gymnasium.register("kancil/CarRental-v0", "kancil.envs.car_rental:CarRentalEnv")
-gymnasium.register("kancil/Beasiswa-v0", "kancil.envs.beasiswa:BeasiswaEnv")
-gymnasium.register("kancil/Genetic-v0", "kancil.envs.genetic:GeneticEnv")
-gymnasium.register("kancil/LeadingOnes-v0", "kancil.envs.leading_ones:LeadingOnesEnv")
+for _name, _home in {
+    "BlockingMaze": "maze.changing",
+    "ShortcutMaze": "maze.changing",
+    "Testbed": "textbook.testbed",
+    "Gambler": "textbook.gambler",
+    "CarRental": "textbook.car_rental",
+    "Racetrack": "textbook.racetrack",
+    "RandomWalk": "textbook.chains",
+    "RiverSwim": "textbook.chains",
+    "ShortCorridor": "textbook.chains",
+    "AccessControl": "textbook.access_control",
+    "Baird": "textbook.baird",
+    "Beasiswa": "beasiswa",
+    "Genetic": "genetic",
+    "LeadingOnes": "leading_ones",
+}.items():
+    gymnasium.register(f"kancil/{_name}-v0", f"kancil.envs.{_home}:{_name}Env")
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
 

@@ -33,6 +33,8 @@ def one_of(kind: str, name: Any, choices: Iterable[str]) -> str:
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`, both included."""
+    if type(value) is float and low <= value <= high and math.isfinite(value):
+        return value
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if is_number and not isinstance(value, int):
         value = float(value)
@@ -43,10 +45,19 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
     """`value` as an int from `low` to `high`, both included. 1e6 counts as whole."""
+    if type(value) is int and low <= value <= high:
+        return value
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not (is_whole and low <= value <= high):
         raise ValueError(f"{name} must be a whole number{_range(low, high)}, not {value!r}.")
     return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """Any word, "no" included, would otherwise count as true."""
+    if isinstance(value, str) or value not in (True, False):
+        raise ValueError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
 
 
 def readable_version(what: str, version: Any, newest: int) -> int:

@@ -16,12 +16,15 @@ from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _compiled_by_fingerprint: dict[str, Any] = {}
 _callees_by_fingerprint: dict[str, Any] = {}
+_entry_points: dict[tuple[Any, Any], Any] = {}
 _LIBRARIES = ("builtins", "math", "cmath", "operator", "_operator", "random", "numpy", "numba")
 _UNREADABLE = "<its contents cannot be read>"
 _RECORD = "Record__"
@@ -146,6 +149,33 @@ def _guarded(dispatcher: Any) -> Callable[..., Any]:
 
     call.dispatcher = dispatcher  # type: ignore[attr-defined]
     return call
+
+
+def entry_point(function: Function, *arguments: Any) -> Function:
+    """A `compiled` function's machine code for these types. The arguments must ask for no work.
+
+    Numba takes longer to work out a NamedTuple's type than a short run takes to learn.
+    """
+    if not hasattr(function, "dispatcher"):
+        return function
+    key = function, _kind(arguments)
+    if key not in _entry_points:
+        import numba
+
+        function(*arguments)
+        _entry_points[key] = function.dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    return _entry_points[key]
+
+
+def _kind(value: Any) -> Any:
+    """All that decides numba's type for a value."""
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.behaved
+    is_plain = isinstance(value, float | np.generic | np.random.Generator | str | None)
+    return type(value) if is_plain or (isinstance(value, int) and abs(value) < 2**63) else id(value)
 
 
 def for_fixed_types(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
 README = PAGES[0].read_text(encoding="utf-8")
-TRAINING = re.findall(r"^\|.*\| `kancil train (.*)` \|$", README, re.MULTILINE)
+ALGORITHMS = (ROOT / "docs" / "algorithms.md").read_text(encoding="utf-8")
+TRAINING = re.findall(r"^\|.*\| `kancil train (.*)` \|$", ALGORITHMS, re.MULTILINE)
 
 
 @pytest.mark.usefixtures("short_warm_up")
@@ -42,14 +43,14 @@ def test_the_readme_lists_every_page():
     assert sorted(LINK.findall(table)) == sorted(f"docs/{page.name}" for page in PAGES[1:])
 
 
-def test_the_readme_has_a_command_for_every_agent_and_component():
+def test_the_manual_has_a_command_for_every_agent_and_component():
     ours = {name for name, cls in AGENTS.items() if cls.__module__.startswith("kancil.")}
     named = set(re.split("[ :=]", " ".join(TRAINING)))
     assert (ours | set(COMPONENTS)) - named == set()
 
 
 @pytest.mark.parametrize("command", TRAINING)
-def test_each_agent_in_the_readme_can_be_built_on_its_environment(command, monkeypatch):
+def test_each_agent_in_the_manual_can_be_built_on_its_environment(command, monkeypatch):
     monkeypatch.setattr("kancil.agents.features.warm_up.STEPS", 200)  # clusters fit on these
     env, *words = shlex.split(command)
     flags = dict(zip(words[::2], words[1::2], strict=True))

@@ -13,17 +13,30 @@ from kancil.agents.deep import A2C, DQN, PPO
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import Choice, Step
 from kancil.agents.evolutionary import Genetic
-from kancil.agents.features import Bins, FeatureObservation, Tiles
+from kancil.agents.features import Bins, FeatureObservation, Fourier, Tiles
 from kancil.agents.fitted import Clone, FittedQ
 from kancil.agents.learner import Learner
 from kancil.agents.planners import GPI, PolicyIteration, ValueIteration
+from kancil.agents.predictor import Predictor
 from kancil.agents.registry import load, make
 from kancil.agents.rules.actor_critic import ActorCritic
-from kancil.agents.rules.dyna import DynaQ
+from kancil.agents.rules.differential import DifferentialQLearning, DifferentialSarsa
+from kancil.agents.rules.dyna import DynaQ, DynaQPlus
+from kancil.agents.rules.k_armed import GradientBandit, SampleAverage, Thompson
 from kancil.agents.rules.model_based import ModelBased
-from kancil.agents.rules.monte_carlo import MonteCarlo, Reinforce
+from kancil.agents.rules.monte_carlo import (
+    GradientMonteCarlo,
+    MonteCarlo,
+    MonteCarloES,
+    MonteCarloPrediction,
+)
+from kancil.agents.rules.n_step import NStepSarsa, NStepTD, TreeBackup
+from kancil.agents.rules.real_time import RTDP
+from kancil.agents.rules.reinforce import Reinforce
+from kancil.agents.rules.sweeping import PrioritizedSweeping
+from kancil.agents.rules.td_prediction import TD, TDC
 from kancil.agents.rules.temporal_difference import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
-from kancil.agents.rules.traces import SarsaLambda
+from kancil.agents.rules.traces import QLambda, SarsaLambda, TDLambda, TrueOnlineTDLambda
 from kancil.agents.uniform import Random
 
 __all__ = [
@@ -32,6 +45,9 @@ __all__ = [
     "DQN",
     "GPI",
     "PPO",
+    "RTDP",
+    "TD",
+    "TDC",
     "ActorCritic",
     "Agent",
     "Bandit",
@@ -39,13 +55,19 @@ __all__ = [
     "Choice",
     "Clone",
     "Decay",
+    "DifferentialQLearning",
+    "DifferentialSarsa",
     "DoubleQLearning",
     "DynaQ",
+    "DynaQPlus",
     "ExpectedSarsa",
     "Explore",
     "FeatureObservation",
     "FittedQ",
+    "Fourier",
     "Genetic",
+    "GradientBandit",
+    "GradientMonteCarlo",
     "Learner",
     "LinUCB",
     "LinearThompson",
@@ -53,14 +75,26 @@ __all__ = [
     "LogisticUCB",
     "ModelBased",
     "MonteCarlo",
+    "MonteCarloES",
+    "MonteCarloPrediction",
+    "NStepSarsa",
+    "NStepTD",
     "PolicyIteration",
+    "Predictor",
+    "PrioritizedSweeping",
+    "QLambda",
     "QLearning",
     "Random",
     "Reinforce",
+    "SampleAverage",
     "Sarsa",
     "SarsaLambda",
     "Step",
+    "TDLambda",
+    "Thompson",
     "Tiles",
+    "TreeBackup",
+    "TrueOnlineTDLambda",
     "ValueIteration",
     "load",
     "make",

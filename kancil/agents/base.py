@@ -21,6 +21,7 @@ from kancil.checks import whole_number
 from kancil.files import FilePath
 from kancil.inspection.actions import MOST_COMBINATIONS, Actions
 from kancil.inspection.contract import Action, Batch, Observation, OffersPastDecisions
+from kancil.inspection.dynamics import changing_task
 from kancil.inspection.exploring.explore import Budget
 from kancil.inspection.manners import as_env
 from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
@@ -58,6 +59,8 @@ class Agent:
     is_made_of_a_component: ClassVar[bool] = False  # which its setting `model` names
     saves_its_cases: ClassVar[bool] = False  # the observations that it learned from
     scored_policy: ClassVar[str] = "greedy"  # or "own", with all its exploring
+    needs_a_model: ClassVar[bool] = False
+    plays_the_task: ClassVar[bool] = True  # from its own starts, so that regret has a meaning
     _budget: ClassVar[Budget] = LOOKS[0]  # for exploring its environment
 
     if TYPE_CHECKING:
@@ -87,6 +90,7 @@ class Agent:
         self.episodes = EpisodeLog()
         self._is_blank = True
         self._last_episode: float = math.inf
+        self._task, self._task_state = changing_task(self.env), cast(np.ndarray | None, None)
         self._check_settings()
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -137,7 +141,11 @@ class Agent:
             vars(self).pop("_known_states", None)
             self._model_changed()
         self._is_blank &= steps == 0
-        self._learn(steps)
+        try:
+            self._learn(steps)
+        finally:
+            if self._task and self.steps:
+                self._task_state = self._task.state.copy()
         return self
 
     def learn_episodes(self, episodes: int) -> Self:
@@ -161,6 +169,11 @@ class Agent:
     def earned(self) -> float:
         """The sum of all the rewards while it learned, those of an unfinished episode included."""
         return self.episodes.total
+
+    @property
+    def task_state(self) -> np.ndarray | None:
+        """Where a task differs with the seed or with time: its state, as the agent left it."""
+        return self._task_state
 
     @property
     def tells_its_own_chances(self) -> bool:
@@ -246,13 +259,15 @@ class Agent:
             "log": {"count": len(self.episodes), "stride": self.episodes.stride},
             "rng": self._rng.bit_generator.state,
             "predict_rng": self._predict_rng.bit_generator.state,
-        }
+        } | ({} if self._task is None or not self.steps else {"task": self.task_state})
 
     def load_state_dict(self, saved: State) -> None:
         self.steps, self._is_blank = whole_number("steps", saved["steps"]), False
         self.episodes.restore(saved["episodes"], **saved["log"])
         self._rng.bit_generator.state = saved["rng"]
         self._predict_rng.bit_generator.state = saved["predict_rng"]
+        if self._task and np.shape(saved.get("task", ())) == self._task.state.shape:
+            self._task_state = saved["task"].copy()
 
     def _learn(self, steps: int) -> None:
         raise NotImplementedError
@@ -269,6 +284,9 @@ class Agent:
 
     def _predict(self, observation: Batch, deterministic: bool, masks: np.ndarray | None) -> Action:
         chances = self._probabilities(observation, deterministic, self._by_action(masks))
+        return self._drawn(observation, chances)
+
+    def _drawn(self, observation: Batch, chances: np.ndarray) -> Action:
         if (chances.max(axis=1) == 1).all():
             numbers = chances.argmax(axis=1)
         else:

@@ -59,8 +59,10 @@ class EpisodeLog:
         """Add rows of (return, length, end)."""
         rows = np.asarray(rows)
         count = self._count + len(rows)
+        if not len(rows):
+            return
         # One after another, so that rounding does not depend on how the rows were batched.
-        self.total = float(np.append(self.total, rows.reshape(-1, 3)[:, 0]).cumsum()[-1])
+        self.total = float(np.concatenate(([self.total], rows[:, 0])).cumsum()[-1])
         while self._kept(count) > max(MOST_ROWS, len(self._rows)):
             self._make_room(self.since(0)[::2], len(self._rows))
             self.stride *= 2

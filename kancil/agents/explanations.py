@@ -20,6 +20,8 @@ class Explanation(NamedTuple):
 class Estimates(NamedTuple):
     """What an agent believes, with a row for each state."""
 
-    q: np.ndarray
+    q: np.ndarray | None
     values: np.ndarray
     visits: np.ndarray | None = None
+    is_of_its_policy: bool = False  # the values are those of a given policy, and not the best
+    is_of_the_return: bool = True  # and not, say, of the next reward alone

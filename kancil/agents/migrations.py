@@ -28,6 +28,8 @@ def _from_version_1(saved: dict[str, Any], env: gym.Env) -> dict[str, Any]:
         state |= {"cursor": cursor._asdict(), "world_rng": None}
     if "visitors" in state and len(state["visitors"]):
         state["inputs"] = state["inputs"] or _table_by_state(state["visitors"], env)
+    if saved["agent"] == "reinforce":
+        settings["barrier"] = 0.0
     if "classifier" in state:
         state["ranks_actions"] = False
     if "outcomes" in state:

@@ -1,14 +1,17 @@
 """The base of agents that run on the engine's loop."""
 
-from typing import Any, cast
+from typing import Any
+
+import numpy as np
 
 from kancil.agents.base import Agent
-from kancil.agents.engine.runner import Runner, SavedRun
+from kancil.agents.engine.runner import Job, Runner
 from kancil.agents.saving import State
+from kancil.inspection.layers import is_watched
 
 
 class RunningAgent(Agent, abstract=True):
-    """A subclass makes `_runner`, and says in `_run` what to run."""
+    """A subclass makes `_runner`, and says in `_job` what to run."""
 
     def _use_runner(self, runner: Runner) -> None:
         self._runner = runner
@@ -16,12 +19,29 @@ class RunningAgent(Agent, abstract=True):
 
     @property
     def compiled(self) -> bool:
-        """Whether learning runs compiled over the model, and so never calls `env.step`."""
-        return self._runner.is_compiled
+        """Whether learning runs compiled, and so never calls `env.step`."""
+        return self._runner.source is not None
 
     @property
     def earned(self) -> float:
         return self.episodes.total + self._runner.cursor.episode_return
+
+    @property
+    def task_state(self) -> np.ndarray | None:
+        simulated = self._runner.simulated_state
+        return super().task_state if simulated is None else simulated
+
+    def trace(self, steps: int) -> np.ndarray:
+        """Learn from so many steps, and give the "action" and the "reward" of each."""
+        self._runner.played = chunks = [np.empty((0, 2))]
+        try:
+            self.learn(steps)
+        finally:
+            self._runner.played = None
+        played = np.concatenate(chunks)
+        record = np.empty(len(played), dtype=[("action", np.int64), ("reward", np.float64)])
+        record["action"], record["reward"] = played.T
+        return record
 
     def render(self) -> Any:
         return self._runner.render()
@@ -33,24 +53,35 @@ class RunningAgent(Agent, abstract=True):
         super().load_state_dict(saved)
         self._model.look_again(self.steps - 1)
         self._model_changed()
-        self._runner.load_state_dict(cast(SavedRun, saved))
+        self._runner.load_state_dict(saved)
 
-    def _run(self, steps: int) -> None:
+    def _job(self) -> Job:
         raise NotImplementedError
 
     def _learn(self, steps: int) -> None:
         self._stop_if_enough_episodes()
-        last_step, self._runner.last_episode = self.steps + steps, self._last_episode
+        runner = self._runner
+        last_step, runner.last_episode = self.steps + steps, self._last_episode
         try:
             while (look := self._model.next_look) is not None and look < last_step:
-                self._run(max(0, look - self._runner.cursor.steps))
+                runner.run(self._job, max(0, look - runner.cursor.steps))
                 self._stop_if_enough_episodes()
-                if self._model.look_again(max(look, self._runner.cursor.steps)):
+                if self._model.look_again(max(look, runner.cursor.steps)):
                     self._model_changed()
-            self._run(last_step - self._runner.cursor.steps)
+            runner.run(self._job, last_step - runner.cursor.steps)
         finally:
-            self.steps = self._runner.cursor.steps
+            self.steps = runner.cursor.steps
 
     def _model_changed(self) -> None:
-        mdp = self._model.mdp if self.n_actions else None
-        self._runner.use_model(mdp, self._model.must_be_stepped)
+        model = self._model
+        if not self.n_actions:
+            self._runner.use(None, None, True)
+        else:
+            self._runner.use(model.mdp, model.dynamics, self._must_be_stepped(), self._reach())
+
+    def _must_be_stepped(self) -> bool:
+        return self._model.must_be_stepped or is_watched(self.env)
+
+    def _reach(self) -> int:
+        """How many of the latest observations the rule needs the features of."""
+        return 2

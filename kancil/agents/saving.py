@@ -93,4 +93,7 @@ def restore(target: np.ndarray, saved: np.ndarray) -> None:
     """Copy a saved array into place. Compiled code would not notice a wrong shape."""
     if np.shape(saved) != target.shape:
         raise ValueError(f"an array has the shape {np.shape(saved)}, not {target.shape}")
+    names: Any = list((target.dtype.names and saved.dtype.names) or ())
+    if names and set(names) <= set(target.dtype.names or ()):
+        target = target[names]  # an older file has fewer fields
     target[...] = saved

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from kancil.agents.engine.choices import epsilon_greedy
-from kancil.agents.engine.loop import Rates
-from kancil.agents.engine.runner import Algorithm, Runner
+from kancil.agents.engine.loop import Algorithm, Rates
+from kancil.agents.engine.runner import Job, Runner
 from kancil.agents.engine.schedules import as_schedule
 from kancil.agents.engine.step import Step
 from kancil.agents.engine.values import TableValues
 from kancil.agents.features import Partition
+from kancil.agents.features.base import Sense
 from kancil.agents.running import RunningAgent
 from kancil.inspection.contract import Action, Batch, Observation
 from kancil.inspection.masks import random_legal
 from kancil.inspection.spaces import batch_size, stack
-
-ALWAYS_EXPLORING = Rates(1.0, as_schedule("alpha", 0), as_schedule("epsilon", 1))
 
 
 class Random(RunningAgent):
@@ -30,9 +29,8 @@ class Random(RunningAgent):
         draw_action = None if self.n_actions else self._draw_action
         self._use_runner(Runner(self.env, values, self.episodes, self._rng, draw_action))
 
-    def _run(self, steps: int) -> None:
-        algorithm = Algorithm(self.name, _learn_nothing, epsilon_greedy)
-        self._runner.run(algorithm, (), ALWAYS_EXPLORING, steps)
+    def _job(self) -> Job:
+        return _ALWAYS_EXPLORING
 
     def _probabilities(
         self, observation: Batch, deterministic: bool, legal: np.ndarray | None
@@ -78,6 +76,20 @@ class _OneRow(Partition):
     def state(self, observation: Observation) -> int:
         return 0
 
+    def sense(self) -> Sense:
+        return Sense(_the_row, ())
+
+
+def _the_row(data: tuple[()], seen: np.ndarray) -> int:
+    return 0
+
 
 def _learn_nothing(q: np.ndarray, step: Step) -> float:
     return np.nan
+
+
+_ALWAYS_EXPLORING = Job(
+    Algorithm("random", _learn_nothing, epsilon_greedy),
+    (),
+    Rates(1.0, as_schedule("alpha", 0), as_schedule("epsilon", 1)),
+)

@@ -55,7 +55,7 @@ def print_json(record: dict[str, Any]) -> None:
     print(json.dumps(plain(record), allow_nan=False))
 
 
-def print_score(score: "Score", as_json: bool = False) -> None:
+def print_score(score: "Score", as_json: bool = False, predicts: bool = False) -> None:
     if as_json:
         public = {key: value for key, value in vars(score).items() if not key.startswith("_")}
         print_json(
@@ -72,12 +72,15 @@ def print_score(score: "Score", as_json: bool = False) -> None:
         )
     if score.policy == "own":
         lines["Policy"] = "its own probabilities, not the greedy one"
-    if score.optimum is not None:
+    if predicts:
+        lines["Policy"] = "the one that it evaluates"
+        lines["Value error"] = f"{figure(score.value_error)} (root mean square, over the states)"
+    elif score.optimum is not None:
         lines |= {"Optimum": figure(score.optimum), "Gap": figure(score.gap)}
     lines["Episode return"] = figure(score.episode_return)
     if score.average_reward is not None:
         lines["Average reward"] = figure(score.average_reward)
-    if score.wrong_states is not None:
+    if score.wrong_states is not None and not predicts:
         count = len(score.wrong_states)
         named = ", ".join(map(str, score.wrong_states[:MOST_STATES_NAMED]))
         more = ", ..." if count > MOST_STATES_NAMED else ""

@@ -25,4 +25,5 @@ def score(
     print_score(
         evaluation.score(agent, environment, gamma, episodes=episodes, seed=seed, policy=policy),
         as_json,
+        isinstance(agent, agents.Predictor),
     )

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,6 +32,7 @@ def solve(
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
+    from kancil.inspection.dynamics import changing_task
     from kancil.inspection.model import read_model
     from kancil.inspection.offers import gamma_for
     from kancil.planning.hidden import checked_policy_for_what_is_seen
@@ -39,6 +41,11 @@ def solve(
     options.protect_inputs([png], [env], env_args)
     environment = options.open_env(env, env_args)
     gamma = gamma_for(environment, gamma)
+    if changing_task(environment):
+        print(f"{env} is not always the same. This is how it begins, with seed 0.", file=sys.stderr)
+        environment.reset(seed=0)
+        task: Any = environment.unwrapped
+        environment = task.frozen(task.state)
     reading = read_model(environment)
     mdp = planning.MDP.from_reading(reading)
     grid = None if mdp.is_explored else _grid_of(environment.unwrapped)

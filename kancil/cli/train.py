@@ -63,7 +63,9 @@ def train(
             print(learner.episodes.note)
         if isinstance(learner, agents.Clone) and (rules := learner.rules()):
             print("", *rules, "", sep="\n")
-    print_score(evaluation.score(learner, environment), as_json)
+    print_score(
+        evaluation.score(learner, environment), as_json, isinstance(learner, agents.Predictor)
+    )
 
 
 def _save(agent: "Agent", path: Path, overwrite: bool) -> None:

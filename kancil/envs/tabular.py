@@ -2,12 +2,14 @@
 
 import copy
 import inspect
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from kancil.checks import one_of
+from kancil.inspection.outcomes import Outcomes
 from kancil.planning.mdp import MDP
 from kancil.planning.outcomes import sample_outcome, sample_start
 
@@ -89,3 +91,26 @@ def _with_the_users_limit(env: TabularEnv, mdp: MDP) -> MDP:
         mdp = copy.copy(mdp)
         mdp.time_limit = limit
     return mdp
+
+
+def listed_model(
+    n_states: int,
+    n_actions: int,
+    outcomes_of: Callable[[int, int], Iterable[tuple[float, int, float, bool]]],
+    start: Mapping[int, float],
+    **more: Any,
+) -> MDP:
+    """A model from a function that lists (probability, next state, reward, terminated).
+
+    An action with no outcomes is illegal. `start` has a weight for each state that can be first.
+    """
+    rows = [
+        [outcome for outcome in outcomes_of(state, action) if outcome[0] > 0]
+        for state in range(n_states)
+        for action in range(n_actions)
+    ]
+    chances, next_states, rewards, ends = np.array([each for row in rows for each in row], float).T
+    outcomes = Outcomes(np.cumsum([0, *map(len, rows)]), next_states, chances, rewards, ends)
+    weights = np.zeros(n_states)
+    weights[list(start)] = list(start.values())
+    return MDP(outcomes, n_actions, start=weights / weights.sum(), **more)

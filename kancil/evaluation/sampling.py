@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from kancil.agents import Agent
 from kancil.agents.asking import Asked, Predicts
-from kancil.agents.features.numbering import Numbering
-from kancil.inspection.actions import Actions
-from kancil.inspection.contract import Action, Observation, OffersHeldOut
+from kancil.agents.given_policies import ArrayPolicy
+from kancil.inspection.contract import OffersHeldOut
 from kancil.inspection.copies import copy_env, is_shared
 from kancil.inspection.layers import time_limit
 from kancil.inspection.playing import Session
@@ -82,24 +81,3 @@ def _play(asked: Asked, session: Session, gamma: float, cap: int, seed: int) -> 
         if terminated or truncated:
             return Episode(discounted, total, False, terminated, step + 1)
     return Episode(discounted, total, True, False, cap)
-
-
-class ArrayPolicy:
-    """An action, or a row of probabilities, for each observation."""
-
-    def __init__(self, given: ArrayLike, env: gym.Env, rng: np.random.Generator) -> None:
-        self._numbering, self._actions = Numbering(env.observation_space), Actions(env.action_space)
-        rows, n_actions, policy = self._numbering.n_states, self._actions.n, np.asarray(given)
-        if policy.shape == (rows,):
-            policy = policy[:, None] == np.arange(n_actions)
-        valid = policy.shape == (rows, n_actions) and (policy >= 0).all()
-        if not (valid and np.allclose(policy.sum(axis=1), 1)):
-            raise ValueError(
-                f"A policy needs, for each of {rows} states, an action from 0 to {n_actions - 1} "
-                f"or {n_actions} probabilities that sum to 1."
-            )
-        self._chances, self._rng = policy / policy.sum(axis=1, keepdims=True, dtype=float), rng
-
-    def predict(self, observation: Observation, deterministic: bool) -> tuple[Action, None]:
-        chances = self._chances[self._numbering.state(observation)]
-        return self._actions.numbered(self._rng.choice(len(chances), p=chances)), None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -12,18 +12,19 @@ import numpy as np
 from kancil import planning
 from kancil.agents import Agent
 from kancil.agents.fit import check_fit, describe_env
+from kancil.agents.given_policies import as_policy
+from kancil.agents.tabulating import MustBePlayedError, batch_policy, tabulate
 from kancil.checks import one_of, whole_number
 from kancil.envs import make_env
-from kancil.evaluation.given import as_policy
 from kancil.evaluation.intervals import mean_interval
-from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
 from kancil.evaluation.sampling import USUAL_EPISODES, play_episodes
 from kancil.files import FilePath
 from kancil.inspection.actions import Actions
-from kancil.inspection.contract import Judge
+from kancil.inspection.contract import Changes, Judge
 from kancil.inspection.copies import copy_env
+from kancil.inspection.dynamics import changing_task
 from kancil.inspection.exploring.explore import Budget
-from kancil.inspection.layers import env_name
+from kancil.inspection.layers import change_to_behaviour, env_name
 from kancil.inspection.manners import as_env
 from kancil.inspection.offers import gamma_for, own_judge
 from kancil.planning.current import FOR_A_SCORE, CurrentModel
@@ -56,6 +57,7 @@ class Score:
         reason: why the value is not exact, or why there is no optimum.
         policy: "greedy", or "own" for the policy with all its exploring.
         value_error: the root mean square error of the agent's values, over reachable states.
+            For a prediction agent, that is against the values of the policy that it evaluates.
     """
 
     value: float
@@ -128,6 +130,10 @@ class Scorer:
         self.optimum = self.judge.optimum if self.judge else None
         self.references = self.judge.references if self.judge else {}
         self._latest: tuple[np.ndarray, Score] | None = None
+        self.task, self._stages = changing_task(env), dict[object, Scorer]()
+        self._values_of: tuple[np.ndarray, np.ndarray] | None = None
+        if self.task and (change := change_to_behaviour(env)):
+            raise ValueError(f"{self.reason} It cannot be scored where {change}.")
         if self.model:
             try:
                 self._solve(self.model)
@@ -141,6 +147,23 @@ class Scorer:
         env = copy_env(self.env)
         self.current.lend_to(env, must_be_stepped)
         return env
+
+    def as_met_by(self, agent: Any = None) -> "Scorer":
+        """For a task that differs with the seed or with time: a scorer of it as the agent left it.
+
+        For any other's policy, that is as the environment stands.
+        """
+        if self.task is None:
+            return self
+        own = agent.task_state if isinstance(agent, Agent) else None
+        if np.isnan(state := self.task.state if own is None else own).any():
+            (trial := copy_env(self.env)).reset(seed=0)
+            state = cast(Changes, trial.unwrapped).state
+        if (key := state.tobytes()) not in self._stages:
+            env = self.task.frozen(state)
+            known = (each for each in self._stages.values() if each.env is env)
+            self._stages = {key: next(known, None) or Scorer(env, self.gamma)}
+        return self._stages[key]
 
     def __call__(
         self,
@@ -157,6 +180,11 @@ class Scorer:
         policy = one_of("policy", policy or getattr(agent, "scored_policy", "greedy"), POLICIES)
         if isinstance(agent, Agent) and agent.env is not self.env:
             check_fit(describe_env(agent.env), self.env)
+        return self.as_met_by(agent)._score(agent, episodes, max_steps, seed, policy)
+
+    def _score(
+        self, agent: Any, episodes: int | None, max_steps: int | None, seed: int, policy: str
+    ) -> Score:
         reason, is_greedy = self.reason, policy == "greedy"
         try:
             if self.model:
@@ -190,13 +218,17 @@ class Scorer:
             _average_reward=partial(float, totals.sum() / lengths.sum()) if goes_on else type(None),
         )
 
-    def regret(self, finished: float, unfinished: float, episodes: int, steps: int) -> float | None:
+    def regret(self, agent: Agent | None = None) -> float | None:
         """How much more the best policy earns on average; None where that is not known exactly.
 
-        `finished` is the total return of the episodes that have ended, and `unfinished` the return
-        so far of the present one, which counts only for what it has lost beyond repair.
+        An unfinished episode counts only for what it has lost beyond repair.
         """
-        mdp = self.model
+        if self.task:
+            return None if self.task.changes_with_time else self.as_met_by(agent).regret(agent)
+        mdp, finished, unfinished, episodes, steps = self.model, 0.0, 0.0, 0, 0
+        if agent:
+            finished, episodes, steps = agent.episodes.total, len(agent.episodes), agent.steps
+            unfinished = agent.earned - finished
         if mdp and self.is_continuing and not mdp.time_limit:
             gain = self.best_gain
             return None if gain is None else steps * gain - finished - unfinished
@@ -228,13 +260,27 @@ class Scorer:
     def _value_error(self, agent: Any, mdp: planning.MDP, own: np.ndarray | None) -> float | None:
         """Against the optimal values; or, for its `own` policy, against that policy's."""
         estimates = agent.estimates(mdp) if isinstance(agent, Agent) else None
-        if estimates is None or len(estimates.values) != mdp.n_states or self._hides_state:
+        if not (estimates and estimates.is_of_the_return and len(estimates.values) == mdp.n_states):
             return None
-        true = self.solution.values
-        if own is not None:
-            true = planning.evaluate_policy(mdp, own, self.gamma, allow_infinite=True)
+        if estimates.is_of_its_policy and own is None:
+            own = tabulate(agent, self.actions, mdp, is_greedy=False)
+        if self._hides_state and not estimates.is_of_its_policy:
+            return None
+        true = self.true_values(own)
         with np.errstate(invalid="ignore", over="ignore"):
-            return float(np.sqrt(np.mean((estimates.values - true)[mdp.reachable] ** 2)))
+            errors = np.abs(estimates.values - true)[mdp.reachable]
+            error = float(np.hypot.reduce(errors) / np.sqrt(len(errors)))  # squares may overflow
+        return np.inf if np.isnan(estimates.values).any() else error
+
+    def true_values(self, policy: np.ndarray | None) -> np.ndarray:
+        """Of each state of the model: under this policy, or with None under the best."""
+        mdp = cast(planning.MDP, self.model)
+        if policy is None:
+            return self.solution.values
+        if self._values_of is None or not np.array_equal(policy, self._values_of[0]):
+            values = planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
+            self._values_of = policy, values
+        return self._values_of[1]
 
     @cached_property
     def best_return(self) -> float | None:
@@ -307,9 +353,7 @@ class Scorer:
         )
 
     def _start_value(self, mdp: planning.MDP, policy: np.ndarray) -> float:
-        return mdp.start_value(
-            planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
-        )
+        return mdp.start_value(self.true_values(policy))
 
 
 class _Once:

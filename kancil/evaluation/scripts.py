@@ -3,15 +3,21 @@
 import argparse
 import inspect
 import sys
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import joblib
 import numpy as np
 
+from kancil.agents.followed import Followed
 from kancil.checks import whole_number
+from kancil.evaluation.scoring import Scorer
 from kancil.files import FilePath, atomic_path
+
+WORTH_SHARING_SECONDS = 4
 
 
 def run_script(main: Callable[..., Any]) -> None:
@@ -47,6 +53,58 @@ def learn_episodes(agent: Any, episodes: int) -> Any:
     return agent.learn_episodes(max(0, whole_number("episodes", episodes, 1) - len(agent.episodes)))
 
 
+def over_runs(run: Callable[..., Any], env: gym.Env, runs: int, *cases: Any) -> np.ndarray:
+    """`run(env, seed, case)` for each case and each seed from 0, as an array of cases × seeds.
+
+    The runs share one reading of the environment's model. Long work is spread over the cores.
+    """
+    scorer, seeds = Scorer(env), range(whole_number("runs", runs, 1))
+    first = _some_runs(run, scorer, seeds[:1], cases)  # which may have to compile
+    began = time.perf_counter()
+    parts, rest = [first, _some_runs(run, scorer, seeds[1:2], cases)], seeds[2:]
+    if (time.perf_counter() - began) * len(rest) < WORTH_SHARING_SECONDS:
+        parts.append(_some_runs(run, scorer, rest, cases))
+    else:
+        shares = np.array_split(rest, cores := joblib.cpu_count())
+        jobs = (joblib.delayed(_some_runs)(run, scorer, share, cases) for share in shares)
+        parts += joblib.Parallel(cores)(jobs)
+    return np.array([row for part in parts for row in part]).swapaxes(0, 1)
+
+
+def _some_runs(run: Callable[..., Any], scorer: Scorer, seeds: Any, cases: Any) -> list[Any]:
+    env = scorer.new_env()
+    return [[run(env, int(seed), case) for case in cases] for seed in seeds]
+
+
+def true_values(env: gym.Env, policy: Any = None, gamma: float | None = None) -> np.ndarray:
+    """The exact value of each state under a policy, by default the uniform one."""
+    scorer = Scorer(env, gamma)
+    table = Followed(policy, env, scorer.model, None, explores=False).table
+    if table is None:
+        raise ValueError(scorer.reason or "The policy does not tell the chance of each action.")
+    return scorer.true_values(table)
+
+
+def errors_by_episode(
+    agent: Any, true: np.ndarray, episodes: int, every: int = 1, shares: Any = None
+) -> np.ndarray:
+    """Learn, and give the RMS error on a random walk after each `every` episodes.
+
+    `shares` weights the states between the two ends; by default they count alike.
+    """
+    values = [agent.learn_episodes(every).values for _ in range(episodes // every)]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.sqrt(np.average((values - true)[:, 1:-1] ** 2, axis=1, weights=shares))
+
+
+def new_figure(columns: int = 1, rows: int = 1) -> tuple[Any, Any]:
+    """A figure and its panels."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5 * columns, 3.7 * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns)
+
+
 def greedy_route(agent: Any, env: gym.Env, most_steps: int = 100) -> list[int]:
     """The states that an agent passes through, first and last included, when it never explores."""
     route = [env.reset(seed=0)[0]]
@@ -77,6 +135,10 @@ def draw_maze(
 
 
 def save_figure(figure: Any, path: FilePath, overwrite: bool = False) -> None:
+    """Write it whole or not at all. Panels with labelled lines get a legend."""
     with atomic_path(path, overwrite) as temporary:
+        for axes in figure.axes:
+            if axes.get_legend() is None and axes.get_legend_handles_labels()[0]:
+                axes.legend(fontsize="small")
         figure.savefig(temporary, dpi=130)
     print(f"Saved {path}")

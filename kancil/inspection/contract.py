@@ -53,6 +53,41 @@ class OffersTable(Protocol):
     P: Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
 
 
+class Dynamics(NamedTuple):
+    """An environment as plain functions that can be compiled. They change arrays in place.
+
+    `reset(state, parameters, rng)` begins an episode. After a new seed, `state` is all NaN.
+    `step(state, action, parameters, rng)` gives the reward, and whether the episode terminated.
+    `observe(state, parameters, seen)` writes the numbers of the observation into `seen`.
+    """
+
+    reset: Callable[[np.ndarray, Any, np.random.Generator], None]
+    step: Callable[[np.ndarray, int, Any, np.random.Generator], tuple[float, bool]]
+    observe: Callable[[np.ndarray, Any, np.ndarray], None]
+    parameters: tuple[Any, ...]
+    state_size: int
+    is_ours: bool = True  # a user's code gets bounds checks, and may be edited at any time
+
+
+@runtime_checkable
+class OffersDynamics(Protocol):
+    """Plays by calling its `dynamics`, as `kancil.envs.simulated.SimulatedEnv` does."""
+
+    dynamics: Dynamics
+    state: np.ndarray
+
+
+@runtime_checkable
+class Changes(Protocol):
+    """A task that is drawn anew for each seed, and perhaps `changes_with_time`."""
+
+    state: np.ndarray
+    changes_with_time: bool
+
+    def frozen(self, state: np.ndarray) -> Any:
+        """An environment with a model, which stays as this one is in that state."""
+
+
 class Verdict(NamedTuple):
     """A policy's worth. `samples` holds each episode's estimate of a value that is not exact."""
 

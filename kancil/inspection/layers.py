@@ -1,6 +1,8 @@
 """An environment and its wrappers: what they are, and whether they change how it plays."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 import gymnasium as gym
 
@@ -43,8 +45,12 @@ def env_name(env: gym.Env) -> str:
 
 def is_watched(env: gym.Env) -> bool:
     """Whether a window or a recording wrapper expects to see every step."""
-    classes = (cls for layer in layers(env) for cls in type(layer).__mro__)
-    return env.render_mode == "human" or any(full_name(cls) in RECORDERS for cls in classes)
+    return env.render_mode == "human" or any(map(_records, map(type, layers(env))))
+
+
+@lru_cache
+def _records(cls: Any) -> bool:
+    return any(full_name(base) in RECORDERS for base in cls.__mro__)
 
 
 def time_limit(env: gym.Env) -> int | None:
@@ -54,7 +60,7 @@ def time_limit(env: gym.Env) -> int | None:
         for layer in layers(env)
         if isinstance(layer, gym.wrappers.TimeLimit)
     ]
-    if isinstance(mdp := getattr(env.unwrapped, "mdp", None), Model):
+    if hasattr(mdp := getattr(env.unwrapped, "mdp", None), "outcomes") and isinstance(mdp, Model):
         limits.append(mdp.time_limit)
     return min((limit for limit in limits if limit), default=None)
 

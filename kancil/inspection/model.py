@@ -11,6 +11,7 @@ from gymnasium.spaces import Discrete
 
 from kancil.checks import whole_number
 from kancil.inspection.contract import Model, OffersBudget, OffersJudge, OffersModel, OffersTable
+from kancil.inspection.dynamics import changing_task
 from kancil.inspection.exploring.explore import Budget, explore
 from kancil.inspection.exploring.graph import Graph
 from kancil.inspection.layers import (
@@ -48,6 +49,9 @@ class Reading(NamedTuple):
 
 
 def read_model(env: gym.Env, budget: Budget = WHOLE_BUDGET) -> Reading:
+    if task := changing_task(env):
+        how = "changes with time" if task.changes_with_time else "is drawn anew for each seed"
+        raise NoModelError(f"{env_name(env)} has no single model: it {how}.")
     inner, is_unchanged = env.unwrapped, not change_to_behaviour(env)
     own = None
     if is_unchanged and _SAMPLES_ITS_MODEL in map(full_name, authors(inner, "step")):

@@ -95,6 +95,10 @@ def own_observations(env: gym.Env) -> Observations | None:
     written_by = authors(inner, "observe")[0].__module__
     if "observe" in vars(inner) or not written_by.startswith("kancil."):
         return _tried(env, inner.mdp)
+    if isinstance(space := env.observation_space, gym.spaces.Discrete) and (
+        space.n < inner.mdp.n_states
+    ):
+        return Observations.listed(space, list(map(inner.observe, range(inner.mdp.n_states))))
     in_bulk = getattr(inner, "observe_batch", np.copy)
     made = Observations(env.observation_space, inner.mdp.n_states, inner.observe, in_bulk)
     made.are_kancils = True

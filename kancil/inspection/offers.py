@@ -13,8 +13,7 @@ _RESHAPERS = (gym.ActionWrapper, gym.ObservationWrapper, gym.RewardWrapper)
 def gamma_for(env: gym.Env, gamma: float | None) -> float:
     """`gamma`, checked. If None: 0.99, or the `default_gamma` of a task that has its own."""
     if gamma is None:
-        inner = env.unwrapped
-        gamma = inner.default_gamma if isinstance(inner, contract.OffersGamma) else 0.99
+        gamma = getattr(env.unwrapped, "default_gamma", 0.99)
     return number("gamma", gamma, 0, 1)
 
 

@@ -172,6 +172,9 @@ def count_columns(space: spaces.Space) -> int:
 
 def bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each column of `as_rows`: its least and greatest value, and whether it is whole."""
+    if isinstance(space, spaces.Discrete):  # the usual case, which each run of a study asks about
+        first = float(space.start)
+        return np.array([first]), np.array([first + space.n - 1]), np.array([True])
     columns = []
     low: Any
     high: Any
@@ -191,6 +194,8 @@ def bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def count_observations(space: spaces.Space) -> float:
     """How many different observations there are: infinite if any column is continuous."""
+    if isinstance(space, spaces.Discrete):
+        return float(space.n)
     if not is_numeric(space):
         return math.inf
     low, high, whole = bounds(space)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import gymnasium as gym
 import numpy as np
 
+from kancil.inspection.dynamics import read_dynamics, watch_dynamics
 from kancil.inspection.exploring.explore import Budget
 from kancil.inspection.layers import env_name
 from kancil.inspection.model import WHOLE_BUDGET, NoModelError, read_model, watch_for_edits
@@ -24,7 +25,10 @@ _lent: dict[int, "CurrentModel"] = {}
 
 
 class CurrentModel:
-    """`mdp` is the model if it says what agents see; otherwise `reason` says why there is none."""
+    """`mdp` is the model if it says what agents see; otherwise `reason` says why there is none.
+
+    `dynamics` are plain functions that play as the environment does, if it has them.
+    """
 
     def __init__(self, env: gym.Env, budget: Budget = LOOKS[0]) -> None:
         self._env, self._budget = env, budget
@@ -75,10 +79,13 @@ class CurrentModel:
         self.notes: tuple[str, ...] = ()
         self.has_illegal_actions = self.must_be_stepped = self.ran_out = self.is_a_fault = False
         self._is_edited: Callable[[], bool] | None = None
+        self.dynamics = read_dynamics(self._env)
         try:
             reading = read_model(self._env, self._budget)
         except NoModelError as error:
             self.reason, self.ran_out, self.is_a_fault = str(error), error.ran_out, error.is_a_fault
+            if self.dynamics:
+                self.ran_out, self._is_edited = False, watch_dynamics(self._env)
             return
         mdp = MDP.from_reading(reading)
         if mdp.observations is None:

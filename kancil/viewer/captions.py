@@ -55,9 +55,11 @@ def describe_sweep(sweep: Sweep | None, changed_actions: int) -> str:
     )
 
 
-def describe_score(score: Score | None) -> str:
+def describe_score(score: Score | None, predicts: bool = False) -> str:
     if score is None:
         return "no model, so no exact gap"
+    if predicts and score.value_error is not None:
+        return f"exact error {figure(score.value_error)}"
     name, amount = ("value", score.value) if score.gap is None else ("gap", score.gap)
     return f"{'exact' if score.exact else 'estimated'} {name} {figure(amount)}"
 

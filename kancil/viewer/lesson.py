@@ -10,16 +10,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent, Learner
+from kancil.agents import Agent, Predictor
 from kancil.agents.asking import Predicts
 from kancil.agents.foreign import Outsider
+from kancil.agents.given_policies import ArrayPolicy, as_policy
 from kancil.agents.registry import agent_list, build
+from kancil.agents.rule_agent import RuleAgent
 from kancil.envs import Maze, MazeEnv, MazeError, write_maze
 from kancil.envs.lookup import make_copyable
 from kancil.envs.maze.cells import FLOOR, START
 from kancil.evaluation import Scorer
-from kancil.evaluation.given import as_policy
-from kancil.evaluation.sampling import ArrayPolicy
 from kancil.evaluation.scoring import sorted_references
 from kancil.files import FilePath, free_name
 from kancil.inspection.copies import copy_env, is_shared
@@ -80,7 +80,7 @@ class Lesson:
             env, (trained[0].gamma if trained else None) if gamma is None else gamma
         )
         self.message, self.mode = (
-            "" if self.scorer.judge else self.scorer.reason or "",
+            "" if self.scorer.judge or self.scorer.task else self.scorer.reason or "",
             REPLAY if trained else LEARN,
         )
         self.player: Player | None = None
@@ -98,6 +98,10 @@ class Lesson:
 
     def restart(self) -> None:
         self.pupils = [self._enrol(entry) for entry in self._entries]
+        if len({isinstance(pupil.agent, Predictor) for pupil in self.pupils}) > 1:
+            raise ValueError(
+                "Agents that predict and agents that control share no curve. Watch them apart."
+            )
         self.rescore()
 
     def advance(self, steps: int) -> None:
@@ -160,9 +164,10 @@ class Lesson:
         elif name == "slip":
             self._change(replace(self._editable_maze(), slip=value), self.scorer.gamma)
         else:
-            for agent in self._learners():
+            agents = [each for each in self._learners() if name in each.setting_names()]
+            for agent in agents:
                 setattr(agent, name, value)
-            if len(self._learners()) == len(self.pupils):
+            if len(agents) == len(self.pupils):
                 self._settings[name] = value
 
     def save_maze(self) -> None:
@@ -179,7 +184,7 @@ class Lesson:
             boards = [pupil.board(walking=self.mode == REPLAY) for pupil in self.pupils]
         x_label = " or ".join(sorted({pupil.unit for pupil in self.pupils})).capitalize()
         returns = {pupil.agent.label: pupil.online_returns() for pupil in self.pupils}
-        scorer = self.scorer
+        scorer = self.pupils[0].scorer
         for_returns, references = sorted_references(scorer.references, scorer.gamma)
         online = Curve("Return while learning", "Steps", returns, scorer.best_return, for_returns)
         greedy = None
@@ -188,12 +193,14 @@ class Lesson:
             greedy = Curve(
                 "Value of the greedy policy", x_label, values, scorer.optimum, references
             )
+            if all(isinstance(pupil.agent, Predictor) for pupil in self.pupils):
+                greedy = Curve("Error of the values (root mean square)", x_label, values, None)
         settings = {
             name: f"{value:g}" if isinstance(value, int | float) else "decays"
             for name in LADDERS
             if (value := self._setting(name)) is not None
         }
-        inner = self.scorer.env.unwrapped
+        inner = scorer.env.unwrapped
         painter = inner.painter if is_painted(inner) else None
         return Snapshot(
             self.title, painter, boards, greedy, online, settings, self.mode, self.message
@@ -207,8 +214,8 @@ class Lesson:
             return Pupil(entry.moved_to(env, gamma=gamma), self.scorer)
         return enrol(build(entry, env, self._settings | {"gamma": gamma}), self.scorer)
 
-    def _learners(self) -> list[Learner]:
-        return [pupil.agent for pupil in self.pupils if isinstance(pupil.agent, Learner)]
+    def _learners(self) -> list[RuleAgent]:
+        return [pupil.agent for pupil in self.pupils if isinstance(pupil.agent, RuleAgent)]
 
     def _setting(self, name: str) -> Any:
         if name == "gamma":

@@ -7,15 +7,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent
+from kancil.agents import Agent, Predictor
 from kancil.agents.asking import Asked
 from kancil.agents.engine.choices import one_hot
 from kancil.agents.explanations import Estimates
 from kancil.agents.known_states import KnownStates
 from kancil.agents.planners import Planner
 from kancil.agents.registry import build
+from kancil.agents.tabulating import MustBePlayedError, batch_policy, tabulate
 from kancil.evaluation import Score, Scorer
-from kancil.evaluation.policies import MustBePlayedError, batch_policy, tabulate
 from kancil.inspection.contract import Action, OffersPicture
 from kancil.inspection.masks import by_action
 from kancil.inspection.offers import show_state, shown_state
@@ -23,7 +23,7 @@ from kancil.inspection.playing import Sight, drawing
 from kancil.planning import MDP, Sweep
 from kancil.rendering.maze import Overlays, best_actions
 from kancil.viewer import captions
-from kancil.viewer.snapshot import Board, is_painted
+from kancil.viewer.snapshot import Board, Curve, is_painted
 from kancil.viewer.walker import Walker
 
 MOST_POINTS = 300
@@ -39,8 +39,9 @@ class Pupil:
     has_tall_board = False
 
     def __init__(self, agent: Any, scorer: Scorer) -> None:
-        self.agent, self.scorer = agent, scorer
-        self.walker, self._asked = Walker(scorer.env), Asked(agent, scorer.actions)
+        self.agent, self._whole_task, self.scorer = agent, scorer, scorer.as_met_by(agent)
+        self.walker = Walker(self.scorer.env)
+        self._asked = Asked(agent, scorer.actions, not self._is_a_predictor)
         self.score: Score | None = None
         self.history: list[tuple[int, float]] = []
         self.policy: np.ndarray | None = None  # as last scored, S×A
@@ -49,8 +50,15 @@ class Pupil:
     def count(self) -> int:
         return self.agent.steps
 
+    @property
+    def _is_a_predictor(self) -> bool:
+        """It has no greedy policy to show, so it shows the one that it evaluates."""
+        return isinstance(self.agent, Predictor)
+
     def advance(self, steps: int) -> None:
         self.agent.learn(steps)
+        if (now := self._whole_task.as_met_by(self.agent)) is not self.scorer:
+            self.scorer, self.walker = now, Walker(now.env)
 
     def walk(self) -> None:
         if self.walker.ended or self.walker.session.was_disturbed():
@@ -60,7 +68,10 @@ class Pupil:
             self.walker.move(self._greedy_action(self.walker.sight))
 
     def rescore(self) -> None:
-        if self.scorer.model:
+        if self.scorer.model and self._is_a_predictor:
+            self.score = self.scorer(self.agent)
+            self.policy = self._greedy_policy(self.scorer.model)
+        elif self.scorer.model:
             self.policy = self._greedy_policy(self.scorer.model)
             self.score = self.scorer(
                 self.agent if self.policy is None else self.policy, policy="greedy"
@@ -69,7 +80,8 @@ class Pupil:
             self.score = self.scorer(self.agent, episodes=JUDGED_EPISODES, policy="greedy")
         else:
             return
-        self.history.append((self.count, self.score.value))
+        error = self.score.value_error if self._is_a_predictor else None
+        self.history.append((self.count, self.score.value if error is None else error))
         if len(self.history) > 2 * MOST_POINTS:
             self.history = self.history[::2]
 
@@ -91,14 +103,15 @@ class Pupil:
 
     def board(self, walking: bool) -> Board:
         title = f"{self.agent.label}: {self.count:,} {self.unit}"
-        verdict, overlays = captions.describe_score(self.score), self._overlays()
+        verdict = captions.describe_score(self.score, self._is_a_predictor)
+        overlays = self._overlays()
         if walking:
             walker = self.walker
             frame = self._frame(walker.env, walker.session.render)
             caption, state, heading = walker.describe(), walker.state, walker.heading
         else:
             caption, state, heading, frame = self._scene()
-        return Board(title, verdict, caption, state, heading, overlays, frame)
+        return Board(title, verdict, caption, state, heading, overlays, frame, self._chart())
 
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         """The caption, and where the agent stands, while it learns."""
@@ -110,12 +123,16 @@ class Pupil:
         else:
             caption = captions.describe_update(explanation, agent.env)
             heading = explanation.update.action
-            mdp = self.scorer.model
+            mdp, task = self.scorer.model, self._whole_task.task
+            if task:
+                return caption, shown_state(task.frozen(agent.task_state)), heading, None
             if explanation.position is not None and mdp and not mdp.is_explored:
                 # The compiled loop never moves the environment.
                 show_state(agent.env, explanation.position, heading)
                 frame = self._frame(agent.env, agent.env.unwrapped.render)
                 return caption, explanation.position, heading, frame
+            if agent.compiled and mdp:  # so its environment has not even been reset
+                return caption, None, heading, None
         return caption, shown_state(agent.env), heading, self._frame(agent.env, agent.render)
 
     def _frame(self, env: gym.Env, render: Callable[[], Any]) -> np.ndarray | None:
@@ -131,7 +148,7 @@ class Pupil:
 
     def _greedy_policy(self, mdp: MDP) -> np.ndarray | None:
         try:
-            return tabulate(self.agent, self.scorer.actions, mdp)
+            return tabulate(self.agent, self.scorer.actions, mdp, not self._is_a_predictor)
         except MustBePlayedError:
             return None
 
@@ -141,14 +158,34 @@ class Pupil:
     def _arrows(self, q: np.ndarray) -> np.ndarray:
         return best_actions(q)
 
+    def _chart(self) -> Curve | None:
+        """For a task with no picture: what the agent believes, beside the truth if known."""
+        mdp, told = self.scorer.model, self._estimates()
+        if told is None or is_painted(self.scorer.env.unwrapped):
+            return None
+        exact = None
+        if mdp and mdp.n_states == 1 and told.q is not None:
+            unit, estimates, exact = "action", told.q[0], self.scorer.solution.q[0]
+            exact = None if getattr(self.agent, "quantity", "Q") != "Q" else exact
+        else:
+            unit, estimates = "state", told.values
+            if mdp and told.is_of_the_return:
+                is_given = told.is_of_its_policy and self.policy is not None
+                exact = self.scorer.true_values(self.policy if is_given else None)
+            estimates = np.where(mdp.reachable, estimates, np.nan) if mdp else estimates
+        series = {"estimated": (np.arange(len(estimates)), estimates)}
+        if exact is not None:
+            series["exact"] = np.arange(len(exact)), np.where(np.isnan(estimates), np.nan, exact)
+        return Curve(f"The value of each {unit}", unit.capitalize(), series, None)
+
     def _overlays(self) -> Overlays:
         mdp = self.scorer.model
-        q, values, visits = self._estimates() or (None, None, None)
+        q, values, visits = (self._estimates() or (None,) * 3)[:3]
         if mdp is None or mdp.is_explored or self.score is None or self.policy is None:
             # Without the environment's own model, the agent's states need not be a maze's cells.
-            return Overlays(values=None if is_painted(self.walker.env.unwrapped) else values)
+            return Overlays()
         wrong = np.zeros(mdp.n_states, dtype=bool)
-        if self.score.wrong_states is not None:
+        if self.score.wrong_states is not None and not self._is_a_predictor:
             wrong[self.score.wrong_states] = True
         return Overlays(
             values=None if values is None else np.where(mdp.terminal, np.nan, values),

@@ -144,9 +144,8 @@ def _draw_board(
         frame = pygame.surfarray.make_surface(board.frame.swapaxes(0, 1))
         fitted = frame.get_rect().fit(picture)
         surface.blit(pygame.transform.smoothscale(frame.convert(32), fitted.size), fitted)
-    elif overlays.values is not None:
-        series = {"value": (np.arange(len(overlays.values)), overlays.values)}
-        draw_chart(surface, picture, series, "Estimated value of each state", "State")
+    elif board.chart:
+        draw_chart(surface, picture, board.chart.series, board.chart.title, board.chart.x_label)
     else:
         draw_text(
             surface, "This environment draws no picture.", picture.center, size, anchor="center"

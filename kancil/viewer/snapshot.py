@@ -23,6 +23,15 @@ def is_painted(env: object) -> TypeGuard[Painted]:
 
 
 @dataclass(frozen=True)
+class Curve:
+    title: str
+    x_label: str
+    series: Series
+    optimum: float | None
+    references: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Board:
     """One agent, or the person playing."""
 
@@ -33,15 +42,7 @@ class Board:
     heading: int = 1
     overlays: Overlays = field(default_factory=Overlays)
     frame: np.ndarray | None = None  # the picture of an environment that is not a maze
-
-
-@dataclass(frozen=True)
-class Curve:
-    title: str
-    x_label: str
-    series: Series
-    optimum: float | None
-    references: dict[str, float] = field(default_factory=dict)
+    chart: Curve | None = None  # shown if it has no picture either
 
 
 @dataclass(frozen=True)

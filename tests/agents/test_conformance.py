@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 import kancil
-from kancil.agents import AGENTS, Learner, make
-from kancil.agents.planners import Planner
+from kancil.agents import AGENTS, Learner, Predictor, make
 from tests import habits
 from tests.toys import Opaque
 
 OURS = [name for name, cls in AGENTS.items() if cls.__module__.startswith("kancil.")]
-PLAYERS = [name for name in OURS if not issubclass(AGENTS[name], Planner)]
+PLAYERS = [name for name in OURS if not AGENTS[name].needs_a_model]
+FAR_SIGHTED = [
+    n for n in PLAYERS if issubclass(AGENTS[n], Learner) and AGENTS[n].estimates_the_return
+]
 # So that each agent does all that it can within a few hundred steps.
 QUICK = {
     "dqn": {"layers": 8, "options": {"learning_starts": 0, "batch_size": 8, "gradient_steps": 1}},
@@ -28,6 +30,21 @@ QUICK = {
 OTHER = {
     "actor_rate": 0.01,
     "alpha": 0.02,
+    "barrier": 0.5,
+    "baseline": False,
+    "behaviour": None,
+    "beta": 0.3,
+    "c": 0.1,
+    "first_visit": False,
+    "initial_weights": None,
+    "kappa": 0.5,
+    "last_outcome_only": True,
+    "n": 2,
+    "normalise": False,
+    "posterior": "normal",
+    "sampling": "ordinary",
+    "table": "probabilities",
+    "theta": 0.5,
     "boldness": 5.0,
     "curiosity": 0.0,
     "entropy": 0.5,
@@ -49,7 +66,7 @@ OTHER = {
     "mutation_rate": 0.9,
     "optimism": 0.0,
     "options": {"max_grad_norm": 0.001},
-    "planning_steps": 0,
+    "planning_steps": 1,
     "policy": "linear",
     "population": 5,
     "reward_scale": 1.0,
@@ -138,9 +155,15 @@ def test_a_run_depends_on_its_seed_and_leaves_global_generators_alone(name):
 
 
 def changes(name):
-    softmax_only = getattr(AGENTS[name], "exploration", None) == "softmax"
-    names = AGENTS[name].setting_names()
-    return [(each, OTHER[each]) for each in names if not (softmax_only and each == "exploration")]
+    cls, other = AGENTS[name], dict(OTHER)
+    if issubclass(cls, Predictor):
+        env = suitable(name)
+        chances = np.arange(1, env.action_space.n + 1) * np.ones((env.observation_space.n, 1))
+        other["policy"] = chances / chances.sum(axis=1, keepdims=True)
+        other["behaviour"] = "uniform" if cls.learns_off_policy else None
+    if getattr(cls, "exploration", None) == "softmax" or cls.needs_a_model:
+        other |= {"exploration": None} | ({"features": None} if cls.needs_a_model else {})
+    return [(each, other[each]) for each in cls.setting_names() if other[each] is not None]
 
 
 @pytest.mark.parametrize("name", OURS)
@@ -185,7 +208,7 @@ def test_a_saved_agent_comes_back_whole(name, cls, tmp_path):
 # Actions are numbered in one place, so each learner takes one kind of space.
 @pytest.mark.parametrize(
     ("name", "space"),
-    list(zip([n for n in OURS if issubclass(AGENTS[n], Learner)], cycle(habits.COMPOUND_ACTIONS))),
+    list(zip(FAR_SIGHTED, cycle(habits.COMPOUND_ACTIONS))),
 )
 def test_tables_take_actions_of_several_parts(name, space):
     env = Opaque(gym.wrappers.TimeLimit(habits.Dials(space), 30))

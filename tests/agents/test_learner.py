@@ -26,7 +26,7 @@ OUR_ENVIRONMENTS = [
 ]
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if not AGENTS[name].needs_a_model])
 @pytest.mark.parametrize(("env_id", "arguments"), OUR_ENVIRONMENTS)
 def test_both_loops_learn_the_same_table(name, env_id, arguments):
     fast, slow = (make(name, env, seed=3) for env in both_ways(gym.make(env_id, **arguments)))

@@ -3,16 +3,24 @@ import numpy as np
 import pytest
 
 from kancil.agents import Decay, MonteCarlo, Reinforce, Step
-from kancil.agents.rules.monte_carlo import Baseline, Episode, new_episode
+from kancil.agents.engine.weights import Features, Weights
+from kancil.agents.rules.episode import new_episode
+from kancil.agents.rules.monte_carlo import Episode
+from kancil.agents.rules.reinforce import Baseline
 from tests.toys import TableEnv, both_ways, paying_loop
+
+
+def as_weights(q):
+    return Weights(q, Features(np.arange(len(q))[:, None], np.ones((len(q), 1)), False))
 
 
 @pytest.mark.parametrize(("last_discount", "returns"), [(0.0, (2.8, 2)), (0.9, (10.9, 11))])
 def test_monte_carlo_by_hand(last_discount, returns):
-    q, memory = np.array([[0.0, 0.0], [0.0, 0.0], [10.0, 99.0]]), Episode(new_episode(5))
-    assert np.isnan(MonteCarlo.rule(q, Step(0, 1, 1.0, 1, 0, 0.9, 0.5, memory=memory)))
+    q = np.array([[0.0, 0.0], [0.0, 0.0], [10.0, 99.0]])
+    memory = Episode(new_episode(5), as_weights(q))
+    assert np.isnan(MonteCarlo.rule(q, Step(0, 1, 1.0, 1, 0, 0.9, 0.5, memory=memory, seen=0)))
     assert not q[:2].any()
-    last = Step(1, 0, 2.0, 2, 0, last_discount, 0.25, ended=True, time=1, memory=memory)
+    last = Step(1, 0, 2.0, 2, 0, last_discount, 0.25, ended=True, time=1, memory=memory, seen=1)
     assert MonteCarlo.rule(q, last) == pytest.approx(returns[1])
     assert q[:2] == pytest.approx(np.array([[0, returns[0] / 2], [returns[1] / 4, 0]]))
 
@@ -20,8 +28,11 @@ def test_monte_carlo_by_hand(last_discount, returns):
 def test_reinforce_by_hand():
     # δ = 5 - 1, whose typical size becomes sqrt(16 / 4), so θ moves by 0.6 × 0.25 × 2 × ±0.5.
     q = np.array([[0.0, 0.0, -np.inf]])
-    memory = Baseline(0.6, np.array([[1.0]]), np.zeros(1), new_episode(5), np.ones((5, 3), bool))
-    step = Step(0, 1, 5.0, 0, 0, 0.0, 0.25, ended=True, exploration=1.0, memory=memory)
+    episode = new_episode(5), np.ones((5, 3), bool)
+    memory = Baseline(
+        0.6, np.ones((1, 1)), np.zeros(1), *episode, True, True, 0.0, np.zeros(3), as_weights(q)
+    )
+    step = Step(0, 1, 5.0, 0, 0, 0.0, 0.25, ended=True, exploration=1.0, memory=memory, seen=0)
     assert Reinforce.rule(q, step) == 5
     assert memory.values[0, 0] == 2
     assert q[0] == pytest.approx([-0.15, 0.15, -np.inf])

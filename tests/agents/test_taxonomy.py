@@ -10,9 +10,10 @@ from kancil.evaluation import Scorer
 from tests.seeds import most_seeds
 
 NAMES = ["expected-sarsa", "double-q-learning", "monte-carlo", "reinforce", "dyna-q", "model-based"]
+MORE = ["n-step-sarsa", "tree-backup", "q-lambda", "prioritized-sweeping", "rtdp", "dyna-q-plus"]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, *MORE, "monte-carlo-es"])
 def test_it_solves_the_classic_maze(name):
     env = gym.make("kancil/Maze-v0")
     assert (
@@ -21,7 +22,9 @@ def test_it_solves_the_classic_maze(name):
     )
 
 
-@pytest.mark.parametrize("name", ["expected-sarsa", "double-q-learning", "reinforce", "dyna-q"])
+@pytest.mark.parametrize(
+    "name", ["expected-sarsa", "double-q-learning", "reinforce", "dyna-q", *MORE[:5]]
+)
 def test_it_crosses_the_slippery_lake(name):
     env = gym.make("FrozenLake-v1")
     score, least = Scorer(env, 0.99), 0.95 * 0.542026

@@ -21,7 +21,8 @@ CASES = [
     ("kancil/Genetic-v0", {"problem": "rastrigin", "actions": "box", "evaluations": 100}),
 ]
 every_env = pytest.mark.parametrize(("name", "args"), CASES, ids=[name for name, _ in CASES])
-TABULAR = [case for case in CASES if case[0] not in ("kancil/Beasiswa-v0", "kancil/Genetic-v0")]
+WITHOUT_A_MODEL = ("Beasiswa", "Genetic", "Testbed", "BlockingMaze", "ShortcutMaze")
+TABULAR = [case for case in CASES if not any(word in case[0] for word in WITHOUT_A_MODEL)]
 every_tabular_env = pytest.mark.parametrize(
     ("name", "args"), TABULAR, ids=[name for name, _ in TABULAR]
 )

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import poisson
 
-from kancil.envs.car_rental import CarRentalEnv
-from kancil.envs.gambler import GamblerEnv
+from kancil.envs.textbook.car_rental import CarRentalEnv
+from kancil.envs.textbook.gambler import GamblerEnv
 
 
 def outcomes_of(env, state, action):

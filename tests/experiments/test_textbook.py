@@ -127,6 +127,8 @@ def test_no_runs_is_refused(script, tmp_path):
 def test_every_script_can_be_repeated_and_is_in_the_manual(name):
     options = set(inspect.signature(import_module(f"experiments.{name}").main).parameters)
     assert {"out", "overwrite"} <= options
+    if f"figures/{name}.png" in (FOLDER.parent / "docs" / "textbook.md").read_text("utf-8"):
+        return
     manual = (FOLDER.parent / "docs" / "experiments.md").read_text(encoding="utf-8")
     (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{name}`"))
     assert all(f"--{o.replace('_', '-')}" in row for o in options - {"out", "overwrite"})

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from experiments.exploration import river_swim
+from kancil.envs import make_env
 from kancil.planning import MDP, average_reward, policy_gain
 from tests.planning.test_guarantees import models
 
 
 def test_river_swim_has_its_known_gain():
-    best = average_reward(river_swim())
+    best = average_reward(MDP.from_env(make_env("kancil/RiverSwim-v0")))
     assert best.gain == pytest.approx(0.428622, abs=1e-6) and best.error_bound < 1e-9
     assert best.policy.tolist() == [1] * 6
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from kancil.agents.engine.loop import ChooseAction
-from kancil.agents.engine.step import Choice
+from kancil.agents.engine.step import Choice, is_legal
 from kancil.jit import bind
 
 COLDEST = 1e-100
@@ -18,6 +18,15 @@ def best_value(values: np.ndarray) -> float:
     best = values[0]
     for action in range(1, len(values)):
         best = max(best, values[action])
+    return best
+
+
+def best_legal_value(values: np.ndarray, legal: np.ndarray) -> float:
+    """For a row that the loop has not masked, such as that of an earlier state."""
+    best = -np.inf
+    for action in range(len(values)):
+        if is_legal(legal, action):
+            best = max(best, values[action])
     return best
 
 
@@ -75,6 +84,39 @@ def softmax_chance(value: float, best: float, total: float, temperature: float) 
     return math.exp((value - best) / max(temperature, COLDEST)) / total
 
 
+def ucb(values: np.ndarray, choice: Choice) -> int:
+    """The action with the highest Q(a) + c sqrt(ln t / N(a)). Sutton and Barto (2.10).
+
+    t counts the visits to this state. Untried actions come first, and ties are broken at random.
+    """
+    t = 1
+    for action in range(len(values)):
+        t += choice.visits[action]
+    best, chosen, ties, log_t = -np.inf, 0, 0, math.log(t)
+    for action in range(len(values)):
+        if values[action] > -np.inf:
+            tries = choice.visits[action]
+            bonus = choice.exploration * math.sqrt(log_t / tries) if tries else np.inf
+            if values[action] + bonus > best:
+                best, chosen, ties = values[action] + bonus, action, 1
+            elif values[action] + bonus == best:
+                ties += 1
+                if choice.rng.random() * ties < 1:
+                    chosen = action
+    return chosen
+
+
+def by_chance(chances: np.ndarray, choice: Choice) -> int:
+    """An action from a given policy."""
+    draw, chosen = choice.rng.random(), 0
+    for action in range(len(chances)):
+        if chances[action] > 0:
+            chosen, draw = action, draw - chances[action]
+            if draw < 0:
+                break
+    return chosen
+
+
 def epsilon_greedy_value(values: np.ndarray, epsilon: float) -> float:
     """The mean value of the action that `epsilon_greedy` picks."""
     total, legal = 0.0, 0
@@ -104,16 +146,24 @@ def greedy_probabilities(q: np.ndarray) -> np.ndarray:
     return one_hot(q.argmax(axis=1), q.shape[1])
 
 
-def epsilon_greedy_probabilities(q: np.ndarray, epsilon: np.ndarray) -> np.ndarray:
+def epsilon_greedy_probabilities(
+    q: np.ndarray, epsilon: np.ndarray, _: object = None
+) -> np.ndarray:
     """The chance that `epsilon_greedy` picks each action, with one epsilon for each row."""
     legal, best = q > -np.inf, q == q.max(axis=1, keepdims=True)
     explore = epsilon[:, None] * legal / legal.sum(axis=1, keepdims=True)
     return explore + (1 - epsilon[:, None]) * best / best.sum(axis=1, keepdims=True)
 
 
-def softmax_probabilities(q: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+def softmax_probabilities(q: np.ndarray, temperature: np.ndarray, _: object = None) -> np.ndarray:
     weights = np.exp((q - q.max(axis=1, keepdims=True)) / np.maximum(temperature, COLDEST)[:, None])
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def ucb_probabilities(q: np.ndarray, c: np.ndarray, visits: np.ndarray) -> np.ndarray:
+    log_t = np.log(visits.sum(axis=1, keepdims=True) + 1)
+    bounds = np.where(visits > 0, q + c[:, None] * np.sqrt(log_t / np.maximum(visits, 1)), np.inf)
+    return epsilon_greedy_probabilities(np.where(q > -np.inf, bounds, q), np.zeros(len(q)))
 
 
 def masked(q: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
@@ -122,12 +172,15 @@ def masked(q: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
 
 class Exploration(NamedTuple):
     choose: ChooseAction
-    probabilities: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    probabilities: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # q, amounts, visits
+    setting: str  # which says how much to explore
+    most: float = np.inf
 
 
 EXPLORATIONS = {
-    "epsilon-greedy": Exploration(epsilon_greedy, epsilon_greedy_probabilities),
-    "softmax": Exploration(softmax, softmax_probabilities),
+    "epsilon-greedy": Exploration(epsilon_greedy, epsilon_greedy_probabilities, "epsilon", 1.0),
+    "softmax": Exploration(softmax, softmax_probabilities, "temperature"),
+    "ucb": Exploration(ucb, ucb_probabilities, "c"),
 }
 
 _users_choice = cast(ChooseAction, None)  # a slot, as in loop.py

@@ -19,6 +19,7 @@ class EnvWorld:
     """`perceive` gives the code of an observation.
 
     Where the actions cannot be numbered, `draw_action` supplies them, given the mask.
+    `show` is told of each sight in which an action will be needed, and whether it is the first.
     """
 
     def __init__(
@@ -26,10 +27,14 @@ class EnvWorld:
         session: Session,
         perceive: Callable[[Observation], int],
         draw_action: Callable[[np.ndarray | None], Action] | None = None,
+        show: Callable[[Sight, bool], None] | None = None,
     ) -> None:
         self.session, self._perceive, self.draw_action = session, perceive, draw_action
+        self._show = show
 
-    def see(self, sight: Sight) -> int:
+    def see(self, sight: Sight, ended: bool = False) -> int:
+        if self._show and not ended:
+            self._show(sight, self.session.steps == 0)
         self.code, self.mask = self._perceive(sight.observation), sight.mask
         self.legal = NO_MASK
         if sight.mask is not None and self.draw_action is None:
@@ -47,7 +52,7 @@ def take_action(
     session, draw = world.session, world.draw_action
     real_action = session.actions.numbered(action) if draw is None else draw(world.mask)
     sight, reward, terminated, truncated = session.step(real_action)
-    return world.see(sight), reward, terminated, truncated
+    return world.see(sight, terminated or truncated), reward, terminated, truncated
 
 
 def observe(world: EnvWorld, position: int) -> tuple[int, np.ndarray]:

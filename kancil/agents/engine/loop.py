@@ -1,4 +1,4 @@
-"""The one learning loop: compiled over a model, or run as Python over any environment."""
+"""The one learning loop: compiled where the world allows it, and otherwise run as Python."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar, cast
@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from kancil.agents.engine.schedules import Schedule, scheduled
-from kancil.agents.engine.step import NONE, Choice, Memory, Step
+from kancil.agents.engine.step import NONE, Choice, Memory, Policies, Step
 from kancil.jit import bind
 
 W = TypeVar("W", contravariant=True)
@@ -14,7 +14,7 @@ V = TypeVar("V", contravariant=True)
 
 
 class World(Protocol[W]):
-    """Where experience comes from: `model_world.py` or `env_world.py`.
+    """Where experience comes from: `model_world.py`, `function_world.py` or `env_world.py`.
 
     A position is the world's own business. The loop only hands it back.
     """
@@ -29,6 +29,14 @@ class World(Protocol[W]):
 
     def observe(self, world: W, position: int, /) -> tuple[int, np.ndarray]:
         """The code that the values gave to what the agent sees, and a mask, which may be empty."""
+
+
+class Slots(NamedTuple):
+    """The functions of a `World`."""
+
+    begin_episode: Callable[..., int]
+    take_action: Callable[..., tuple[int, float, bool, bool]]
+    observe: Callable[..., tuple[int, np.ndarray]]
 
 
 class Values(Protocol[V]):
@@ -98,8 +106,20 @@ class Update(NamedTuple):
     position: int = NONE  # where the step led
 
 
+class Algorithm(NamedTuple):
+    name: str
+    rule: Rule
+    choose_action: ChooseAction
+    on_policy: bool = False  # whether the rule needs the next action
+    learns_q: bool = True  # if not, alpha decays with the visits to a state alone
+    predicts: bool = False  # it follows given policies, and its rule gets V in place of Q
+    is_ours: bool = True  # a user's code gets bounds checks, and may be edited at any time
+    may_diverge: bool = False  # without that being an error
+
+
 Loop = Callable[
-    [object, Stored, Memory, Rates, Cursor, np.ndarray, np.random.Generator], tuple[Cursor, Update]
+    [object, Stored, Memory, Policies, Rates, Cursor, np.ndarray, np.ndarray, np.random.Generator],
+    tuple[Cursor, Update],
 ]
 
 
@@ -114,18 +134,10 @@ _world, _values = cast(World[object], _Unbound()), cast(Values[Stored], _Unbound
 begin_episode, take_action, observe = _world.begin_episode, _world.take_action, _world.observe
 encode, read, write = _values.encode, _values.read, _values.write
 rule, choose_action = cast(Rule, None), cast(ChooseAction, None)
-ON_POLICY = True  # whether the rule needs the next action
-LEARNS_Q = True  # if not, alpha decays with the visits to a state alone
+ON_POLICY, LEARNS_Q, PREDICTS = True, True, False
 
 
-def joined(
-    world: World[W],
-    values: Values[V],
-    rule: Rule,
-    choose_action: ChooseAction,
-    on_policy: bool,
-    learns_q: bool,
-) -> Loop:
+def joined(world: World[W], values: Values[V], algorithm: Algorithm) -> Loop:
     """A copy of `run` for these parts."""
     return bind(
         run,
@@ -135,10 +147,11 @@ def joined(
         encode=values.encode,
         read=values.read,
         write=values.write,
-        rule=rule,
-        choose_action=choose_action,
-        ON_POLICY=on_policy,
-        LEARNS_Q=learns_q,
+        rule=algorithm.rule,
+        choose_action=algorithm.choose_action,
+        ON_POLICY=algorithm.on_policy,
+        LEARNS_Q=algorithm.learns_q,
+        PREDICTS=algorithm.predicts,
     )
 
 
@@ -146,12 +159,17 @@ def run(
     world: object,
     values: Stored,
     memory: Memory,
+    policies: Policies,
     rates: Rates,
     cursor: Cursor,
     finished: np.ndarray,
+    played: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Cursor, Update]:
-    """Learn for as many steps as `finished` has rows, and fill one for each episode that ends."""
+    """Learn for as many steps as `finished` has rows, and fill one for each episode that ends.
+
+    If `played` has rows too, each gets the action and the reward of its step.
+    """
     q, visits, state_visits = values.q, values.visits, values.state_visits
     first_step, episodes, position, action, length, episode_return = cursor
     last_step = first_step + len(finished) - 1
@@ -167,15 +185,21 @@ def run(
         shown = read(values, state, legal)
         amount = scheduled(rates.exploration, state_visits[state], steps, episodes)
         if action < 0:
-            choice = Choice(state, amount, visits[state], steps, episodes, memory, rng)
-            action = choose_action(q[shown], choice)
+            choice = Choice(state, amount, visits[state], steps, episodes, memory, rng, length)
+            action = choose_action(policies.behaviour[position] if PREDICTS else q[shown], choice)
+        column, ratio = action, 1.0
+        if PREDICTS:  # V is the only column
+            column, ratio = 0, policies.target[position, action]
+            ratio /= policies.behaviour[position, action]
 
         length += 1
         position, reward, terminated, truncated = take_action(world, position, action, length)
         episode_return += reward
-        seen = visits[state, action] if LEARNS_Q else state_visits[state]
-        alpha = scheduled(rates.alpha, seen, steps, episodes)
-        visits[state, action] += 1
+        if len(played):
+            played[steps - first_step, 0], played[steps - first_step, 1] = action, reward
+        met = visits[state, column] if LEARNS_Q else state_visits[state]
+        alpha = scheduled(rates.alpha, met, steps, episodes)
+        visits[state, column] += 1
         state_visits[state] += 1
 
         next_code, next_legal = observe(world, position)
@@ -185,22 +209,24 @@ def run(
         next_action = NONE
         if ON_POLICY:
             amount = scheduled(rates.exploration, state_visits[next_row], steps, episodes)
-            choice = Choice(next_row, amount, visits[next_row], steps, episodes, memory, rng)
+            choice = Choice(
+                next_row, amount, visits[next_row], steps, episodes, memory, rng, length
+            )
             next_action = choose_action(q[next_state], choice)
 
         discount = 0.0 if terminated else rates.gamma
         ended = terminated or truncated
         step = Step(
-            state, action, reward, next_state, next_action, discount, alpha,
-            ended, length - 1, amount, memory, next_row, legal, next_legal,
+            state, action, reward, next_state, next_action, discount, alpha, ended, length - 1,
+            amount, memory, next_row, legal, next_legal, ratio, code, next_code,
         )  # fmt: skip
-        old = q[state, action]
+        old = q[state, column]
         n_rows = max(len(q) - 1, next_state + 1)  # the spare row only when it is in use
-        target = _or_nan(rule(q[:n_rows], step))
+        target = _or_nan(rule(q[:n_rows, 0], step) if PREDICTS else rule(q[:n_rows], step))
         if ended and episodes + 1 >= rates.last_episode:
             last_step = steps
         if steps == last_step:
-            new = q[state, action]
+            new = q[state, column]
             update = Update(
                 code, action, reward, next_code, discount, alpha, target, old, new, position
             )

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kancil.agents.engine.loop import Cursor, Slots
+from kancil.agents.engine.step import NONE
 from kancil.inspection.outcomes import Outcomes
 from kancil.planning.mdp import MDP
 from kancil.planning.outcomes import Starts, sample_outcome, sample_start
@@ -25,18 +27,48 @@ class ModelWorld(NamedTuple):
     rng: np.random.Generator
 
 
-def model_world(mdp: MDP, codes: np.ndarray, masks: np.ndarray, seed: int) -> ModelWorld:
-    """A world whose random stream is that of the real environment after `reset(seed=seed)`."""
-    limit, rng = mdp.time_limit or 0, np.random.default_rng(seed)
-    # Numba checks whether a signed index counts from the end, which slows every step.
-    offsets, next_states, probabilities, rewards, terminated = mdp.outcomes
-    offsets, endings = offsets.astype(np.uint32), terminated.view(np.uint8)
-    if mdp.is_explored:
-        endings = np.where(terminated, TERMINATED, CUT_OFF * mdp.terminal[next_states]).astype(
-            np.uint8
+class ModelSource:
+    """Makes the worlds of one model, and saves them."""
+
+    is_ours = True
+
+    def __init__(self, mdp: MDP, codes: np.ndarray, masks: np.ndarray) -> None:
+        self._mdp, self._codes, self._masks = mdp, codes, masks
+        self.has_masks, self.n_positions = bool(masks.size), mdp.n_states
+
+    @property
+    def slots(self) -> Slots:
+        return Slots(begin_episode, take_action, observe)
+
+    def world(self, seed: int) -> ModelWorld:
+        """A world whose random stream is that of the real environment after `reset(seed=seed)`."""
+        mdp, rng = self._mdp, np.random.default_rng(seed)
+        # Numba checks whether a signed index counts from the end, which slows every step.
+        offsets, next_states, probabilities, rewards, terminated = mdp.outcomes
+        offsets, endings = offsets.astype(np.uint32), terminated.view(np.uint8)
+        if mdp.is_explored:
+            endings = np.where(terminated, TERMINATED, CUT_OFF * mdp.terminal[next_states])
+            endings = endings.astype(np.uint8)
+        outcomes = Outcomes(offsets, next_states.view(np.uint32), probabilities, rewards, endings)
+        limit = mdp.time_limit or 0
+        return ModelWorld(outcomes, mdp.starts, mdp.n_actions, limit, self._codes, self._masks, rng)
+
+    def saved(self, world: ModelWorld) -> dict[str, Any]:
+        return {}
+
+    def resumed(self, saved: dict[str, Any], cursor: Cursor) -> ModelWorld | None:
+        """None unless the saved episode can go on in this model, which may not be its first."""
+        mdp = self._mdp
+        if cursor.position == NONE:
+            return self.world(0) if cursor.action == NONE else None
+        fits = (
+            0 <= cursor.position < mdp.n_states
+            and not mdp.terminal[cursor.position]
+            and cursor.action in (NONE, *np.flatnonzero(mdp.legal[cursor.position]))
+            and cursor.episode_length < (mdp.time_limit or np.inf)
+            and "world.state" not in saved
         )
-    outcomes = Outcomes(offsets, next_states.view(np.uint32), probabilities, rewards, endings)
-    return ModelWorld(outcomes, mdp.starts, mdp.n_actions, limit, codes, masks, rng)
+        return self.world(0) if fits else None
 
 
 def begin_episode(world: ModelWorld) -> int:

@@ -6,57 +6,45 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from types import SimpleNamespace
-from typing import NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
 
 from kancil import interrupts
-from kancil.agents.engine import env_world, linear, model_world, table
+from kancil.agents.engine import env_world, linear, table
 from kancil.agents.engine.env_world import EnvWorld
-from kancil.agents.engine.loop import (
-    ChooseAction,
-    Cursor,
-    Loop,
-    Rates,
-    Rule,
-    Update,
-    Values,
-    joined,
-)
-from kancil.agents.engine.model_world import ModelWorld
-from kancil.agents.engine.step import NONE, Memory
-from kancil.agents.engine.values import AnyValues, Codes, LinearValues
+from kancil.agents.engine.function_world import FunctionSource, FunctionWorld
+from kancil.agents.engine.loop import Algorithm, Cursor, Loop, Rates, Slots, Update, joined
+from kancil.agents.engine.model_world import ModelSource, ModelWorld
+from kancil.agents.engine.step import Memory, Policies
+from kancil.agents.engine.values import AnyValues, LinearValues
 from kancil.agents.episodes import EpisodeLog
-from kancil.inspection.contract import Action
-from kancil.inspection.layers import is_watched
-from kancil.inspection.playing import Session
+from kancil.inspection.contract import Action, Dynamics
+from kancil.inspection.playing import Session, Sight
 from kancil.inspection.randomness import Randomness
-from kancil.jit import CompileError, compiled, for_fixed_types, kernel, portable
+from kancil.jit import CompileError, compiled, entry_point, for_fixed_types, kernel, portable
 from kancil.planning import MDP
 
 # Ctrl-C waits for the end of a chunk, so a chunk takes about this long.
 CHUNK_SECONDS = 0.05
 FIRST_COMPILED_CHUNK, LONGEST_CHUNK = 200, 500_000
+NO_STEPS = np.empty((0, 3))
 
 
-class Algorithm(NamedTuple):
-    name: str
-    rule: Rule
-    choose_action: ChooseAction
-    on_policy: bool = False
-    learns_q: bool = True
-    is_ours: bool = True  # a user's code gets bounds checks, and may be edited at any time
+class Job(NamedTuple):
+    """What to run. It is prepared again only when it is another object, or holds a user's code."""
 
-
-class SavedRun(TypedDict):
-    cursor: dict[str, float]
-    world_rng: dict[str, object] | None
+    algorithm: Algorithm
+    memory: Memory
+    rates: Rates
+    policies: Policies | None = None
 
 
 class Runner:
-    """Feeds `values` with experience: from the model if it has one, or else from `env`."""
+    """Feeds `values` with experience: from a model, from plain functions, or else from `env`."""
 
     def __init__(
         self,
@@ -65,47 +53,65 @@ class Runner:
         log: EpisodeLog,
         rng: np.random.Generator,
         draw_action: Callable[[np.ndarray | None], Action] | None = None,
+        show: Callable[[Sight, bool], None] | None = None,
     ) -> None:
         self._env, self._values, self._log, self._rng = env, values, log, rng
-        self._draw_action = draw_action
+        self._draw_action, self._show = draw_action, show
         self.cursor = Cursor()
         self.last_episode = math.inf  # learning stops when so many have ended
         self.last_update: Update | None = None
-        self._model: tuple[MDP, Codes] | None = None
-        self._world: ModelWorld | EnvWorld | None = None
-        self._loop: tuple[Algorithm, Loop] | None = None
-        self._chunk = 1
+        self.played: list[np.ndarray] | None = None  # if it is a list, it gets every step
+        self.source: ModelSource | FunctionSource | None = None
+        self._world: ModelWorld | FunctionWorld | EnvWorld | None = None
+        self._prepared: tuple[Job, Loop, Memory] | None = None
+        self._chunk, self._kept = 1, 2
 
     @property
-    def is_compiled(self) -> bool:
-        return self._model is not None
+    def simulated_state(self) -> np.ndarray | None:
+        """Where the environment would stand, had it been stepped in place of its functions."""
+        return self._world.state if isinstance(self._world, FunctionWorld) else None
+
+    @property
+    def is_in_an_episode(self) -> bool:
+        return self._world is not None
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_loop": None}
+        return vars(self) | {"_prepared": None}
 
-    def use_model(self, mdp: MDP | None, must_be_stepped: bool = False) -> None:
-        """The one place that decides whether learning is compiled. A new episode begins."""
-        self._model = None if mdp is None else (mdp, self._values.adopt(mdp))
-        if self._model is None or must_be_stepped or is_watched(self._env):
-            self._model = None
-            self._values.expect_real_steps()
-        self._loop = None
-        self.end_episode()
+    def use(
+        self, mdp: MDP | None, dynamics: Dynamics | None, must_be_stepped: bool, kept: int = 2
+    ) -> None:
+        """The one place that decides whether learning is compiled. A new episode begins.
+
+        The rule reaches back to the last `kept` observations.
+        """
+        self.source = self._world = self._prepared = None
+        self._kept, codes = kept, mdp and self._values.adopt(mdp)
+        if mdp and codes and not must_be_stepped:
+            self.source = ModelSource(mdp, *codes)
+            return
+        self._values.expect_real_steps(kept)
+        if dynamics and not must_be_stepped and (sense := self._values.sense()):
+            self.source = FunctionSource(self._env, dynamics, sense, len(self._values.weights))
 
     def end_episode(self) -> None:
-        self._world = None
+        if isinstance(self._world, FunctionWorld):  # a new one would draw its task anew
+            self.cursor = Cursor(self.cursor.steps, self.cursor.episodes)
+        else:
+            self._world = None
 
-    def run(self, algorithm: Algorithm, memory: Memory, rates: Rates, steps: int) -> None:
-        rates = rates._replace(last_episode=float(self.last_episode))
-        loop = self._prepared_loop(algorithm, portable(memory), rates)
-        memory = portable(memory) if self.is_compiled else memory
-        world = self._entered_world()
-        last_step = self.cursor.steps + steps
+    def run(self, job: Callable[[], Job], steps: int) -> None:
+        """`job` is asked again if the loop turns out to need another world."""
+        (algorithm, _, rates, policies), loop, memory = self._prepare(job)
+        world, last_step = self._entered_world(), self.cursor.steps + steps
+        rates = Rates(*rates[:3], float(self.last_episode))
         with ExitStack() as stack:
             ctrl_c = stack.enter_context(interrupts.postponed())
             if isinstance(world, EnvWorld):
                 stack.enter_context(world.session)
-            elif not algorithm.is_ours:
+                if algorithm.may_diverge:
+                    stack.enter_context(np.errstate(over="ignore", invalid="ignore"))
+            elif not self._is_all_ours(algorithm):
                 # Compiled, `np.random.*` is a generator of numba's own.
                 seed = self._rng.bit_generator.state["state"]["state"] % 2**32
                 stack.enter_context(Randomness(seed))
@@ -113,61 +119,64 @@ class Runner:
             while (
                 self.cursor.steps < last_step and len(self._log) < self.last_episode and not ctrl_c
             ):
-                began, chunk = time.perf_counter(), min(self._chunk, last_step - self.cursor.steps)
-                self._run_chunk(loop, world, memory, rates, chunk)
+                began, before = time.perf_counter(), self.cursor.steps
+                chunk = min(self._chunk, last_step - before)
+                self._run_chunk(loop, (world, self._values.stored, memory, policies, rates), chunk)
                 self._check_values(algorithm)
-                fitting = chunk * CHUNK_SECONDS / (time.perf_counter() - began + 1e-9)
-                self._chunk = int(min(max(fitting, 1), LONGEST_CHUNK))
+                speed = (self.cursor.steps - before) / (time.perf_counter() - began + 1e-9)
+                self._chunk = int(min(max(speed * CHUNK_SECONDS, 1), LONGEST_CHUNK))
 
     def render(self) -> object:
-        world = self._world
+        if isinstance(world := self._world, FunctionWorld):
+            vars(self._env.unwrapped)["state"] = world.state.copy()
+            return self._env.unwrapped.render()
         return world.session.render() if isinstance(world, EnvWorld) else self._env.render()
 
-    def state_dict(self) -> SavedRun:
-        world = self._world
-        world_rng = dict(world.rng.bit_generator.state) if isinstance(world, ModelWorld) else None
-        return {"cursor": self.cursor._asdict(), "world_rng": world_rng}
+    def state_dict(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"cursor": self.cursor._asdict(), "world_rng": None}
+        if self.source and (world := cast(Any, self._world)):
+            state |= self.source.saved(world) | {"world_rng": dict(world.rng.bit_generator.state)}
+        return state
 
-    def load_state_dict(self, saved: SavedRun) -> None:
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
         *counts, episode_return = (saved["cursor"][name] for name in Cursor._fields)
         self.cursor = Cursor._make([*map(int, counts), float(episode_return)])
-        if self._model and saved["world_rng"] and _fits(self.cursor, self._model[0]):
-            self._world = self._model_world(seed=0)
-            self._world.rng.bit_generator.state = saved["world_rng"]
+        if (
+            self.source
+            and saved["world_rng"]
+            and (world := self.source.resumed(saved, self.cursor))
+        ):
+            self._world, world.rng.bit_generator.state = world, saved["world_rng"]
 
-    def _entered_world(self) -> ModelWorld | EnvWorld:
+    def _entered_world(self) -> ModelWorld | FunctionWorld | EnvWorld:
         world = self._world
         if world is None or (isinstance(world, EnvWorld) and world.session.was_disturbed()):
             seed = int(self._rng.integers(2**32))
-            if self._model:
-                world, self._chunk = self._model_world(seed), FIRST_COMPILED_CHUNK
+            if self.source:
+                world, self._chunk = self.source.world(seed), FIRST_COMPILED_CHUNK
             else:
-                session = Session(self._env, seed)
-                world, self._chunk = EnvWorld(session, self._values.perceive, self._draw_action), 1
+                session, self._chunk = Session(self._env, seed), 1
+                world = EnvWorld(session, self._values.perceive, self._draw_action, self._show)
             self._world, self.cursor = world, Cursor(self.cursor.steps, len(self._log))
         return world
 
-    def _model_world(self, seed: int) -> ModelWorld:
-        assert self._model is not None
-        mdp, (codes, masks) = self._model
-        return model_world.model_world(mdp, codes, masks, seed)
-
-    def _run_chunk(
-        self, loop: Loop, world: object, memory: Memory, rates: Rates, steps: int
-    ) -> None:
-        finished, stored = np.empty((steps, 3)), self._values.stored
+    def _run_chunk(self, loop: Loop, parts: tuple[Any, ...], steps: int) -> None:
+        finished = np.empty((steps, 3))
+        played = NO_STEPS if self.played is None else np.empty((steps, 2))
         try:
-            cursor, update = loop(world, stored, memory, rates, self.cursor, finished, self._rng)
+            cursor, update = loop(*parts, self.cursor, finished, played, self._rng)  # type: ignore[call-arg]
         except BaseException:
             self.end_episode()
             self._values.end_step()
             raise
         self._log.extend(finished[: cursor.episodes - self.cursor.episodes])
+        if self.played is not None:
+            self.played.append(played[: cursor.steps - self.cursor.steps])
         self.cursor, self.last_update = cursor, update
 
     def _check_values(self, algorithm: Algorithm) -> None:
         assert self.last_update is not None
-        if not (math.isnan(self.last_update.new) or self.last_update.new == math.inf):
+        if self.last_update.new < math.inf or algorithm.may_diverge:
             return
         remedy = "Lower alpha."
         if not algorithm.is_ours and np.isnan(self._values.stored.q[-1]).all():
@@ -176,62 +185,73 @@ class Runner:
             f"The values of {algorithm.name} diverged within {self.cursor.steps:,} steps. {remedy}"
         )
 
-    def _prepared_loop(self, algorithm: Algorithm, memory: Memory, rates: Rates) -> Loop:
-        # A user may have edited their rule, or a constant that it reads, since the last call.
-        if self._loop is None or self._loop[0] != algorithm or not algorithm.is_ours:
-            loop = self._compiled_loop(algorithm, memory, rates) or self._python_loop(algorithm)
-            self._loop = algorithm, loop
-        return self._loop[1]
+    def _is_all_ours(self, algorithm: Algorithm) -> bool:
+        return algorithm.is_ours and (self.source is None or self.source.is_ours)
 
-    def _compiled_loop(self, algorithm: Algorithm, memory: Memory, rates: Rates) -> Loop | None:
-        if self._model is None:
-            return None
-        _, rule, choose, on_policy, learns_q, is_ours = algorithm
-        if isinstance(self._values, LinearValues):
-            loop = joined(model_world, linear, rule, choose, on_policy, learns_q)
-        elif self._model[1].masks.size:
-            loop = joined(model_world, table, rule, choose, on_policy, learns_q)
-        else:
-            loop = joined(model_world, table.without_masks, rule, choose, on_policy, learns_q)
-        for allocates in (False, True):
-            try:
-                fast = compiled(loop, trusted=is_ours, allocates=allocates)
-                # Compile now, with no step, because Ctrl-C waits for the calls that follow.
-                world, stored = self._model_world(0), self._values.stored
-                fast(world, stored, memory, rates, Cursor(), np.empty((0, 3)), self._rng)
-                return fast
-            except CompileError as error:
-                reason = error
-        warnings.warn(f"{algorithm.name} runs as Python, and slowly. {reason}", stacklevel=7)
-        self.use_model(None)
-        return None
+    def _prepare(self, ask: Callable[[], Job]) -> tuple[Job, Loop, Memory]:
+        job = ask()
+        # A user may have edited their code, or a constant that it reads, since the last call.
+        if self._prepared and self._prepared[0] is job and self._is_all_ours(job.algorithm):
+            return self._prepared
+        try:
+            if self.source:
+                memory = portable(job.memory)
+                self._prepared = job, self._compiled_loop(self.source, job, memory), memory
+                return self._prepared
+        except CompileError as error:
+            warnings.warn(f"{job.algorithm.name} runs as Python, and slowly. {error}", stacklevel=6)
+            self.use(None, None, True, self._kept)
+            job = ask()
+        self._prepared = job, _python_loop(job.algorithm, self._is_linear), job.memory
+        return self._prepared
 
-    def _python_loop(self, algorithm: Algorithm) -> Loop:
-        _, rule, choose, on_policy, learns_q, is_ours = algorithm
-        if not isinstance(self._values, LinearValues):
-            return joined(env_world, table, rule, choose, on_policy, learns_q)
-        # Stepping needs Python, but the sums over features do not.
-        read, write = for_fixed_types(linear.read), for_fixed_types(linear.write)
-        quick = SimpleNamespace(encode=linear.encode, read=read, write=write)
-        if is_ours:
-            rule = for_fixed_types(rule)
-        values = cast(Values[linear.Linear], quick)
-        return joined(env_world, values, rule, choose, on_policy, learns_q)
+    @property
+    def _is_linear(self) -> bool:
+        return isinstance(self._values, LinearValues)
+
+    def _compiled_loop(
+        self, source: ModelSource | FunctionSource, job: Job, memory: Memory
+    ) -> Loop:
+        is_ours, world = self._is_all_ours(job.algorithm), self._entered_world()
+        compile_loop: Any = _compile_ours if is_ours else _compile
+        parts = source.slots, job.algorithm._replace(name=""), self._is_linear, source.has_masks
+        # Compile now, with no step, because Ctrl-C waits for the calls that follow.
+        trial = world, self._values.stored, memory, job.policies, job.rates, Cursor()
+        no_steps = NO_STEPS, NO_STEPS, self._rng
+        try:
+            return entry_point(compile_loop(*parts, is_ours, False), *trial, *no_steps)
+        except CompileError:
+            return entry_point(compile_loop(*parts, is_ours, True), *trial, *no_steps)
+
+
+def _compile(
+    world: Slots,
+    algorithm: Algorithm,
+    is_linear: bool,
+    has_masks: bool,
+    trusted: bool,
+    allocates: bool,
+) -> Loop:
+    kind: Any = linear if is_linear else table
+    values = kind if has_masks else kind.without_masks
+    return compiled(joined(cast(Any, world), values, algorithm), trusted, allocates)
+
+
+_compile_ours = cache(_compile)
+
+
+def _python_loop(algorithm: Algorithm, is_linear: bool) -> Loop:
+    kind: Any = linear if is_linear else table
+    values = kind.without_masks if algorithm.predicts else kind
+    if is_linear:  # stepping needs Python, but the sums over features do not
+        read, write = for_fixed_types(values.read), for_fixed_types(values.write)
+        values = SimpleNamespace(encode=values.encode, read=read, write=write)
+        if algorithm.is_ours:
+            algorithm = algorithm._replace(rule=for_fixed_types(algorithm.rule))
+    return joined(env_world, values, algorithm)
 
 
 @kernel
 def _seed_compiled_code(seed: int) -> None:
     np.random.seed(seed)  # noqa: NPY002
     random.seed(seed + 1)
-
-
-def _fits(cursor: Cursor, mdp: MDP) -> bool:
-    """Whether a saved episode can go on in this model, which may not be its first."""
-    if cursor.position == NONE:
-        return cursor.action == NONE
-    return (
-        0 <= cursor.position < mdp.n_states
-        and not mdp.terminal[cursor.position]
-        and cursor.action in (NONE, *np.flatnonzero(mdp.legal[cursor.position]))
-        and cursor.episode_length < (mdp.time_limit or np.inf)
-    )

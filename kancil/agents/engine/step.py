@@ -29,6 +29,10 @@ class Step(NamedTuple):
     next_row: int = NONE
     legal: np.ndarray = NO_MASK  # this step's masks; empty if `q` tells all
     next_legal: np.ndarray = NO_MASK
+    ratio: float = 1.0  # in prediction: the importance-sampling ratio π(A|S) / b(A|S)
+    # Where `weights.py` finds the features of S and S'. Unlike a row, these can be kept for later.
+    seen: int = NONE
+    next_seen: int = NONE
 
 
 class Choice(NamedTuple):
@@ -41,7 +45,15 @@ class Choice(NamedTuple):
     episodes: int
     memory: Memory
     rng: np.random.Generator
+    time: int = 0  # steps since the episode began
 
 
 def is_legal(mask: np.ndarray, action: int) -> bool:
     return len(mask) == 0 or mask[action]
+
+
+class Policies(NamedTuple):
+    """For prediction: the chance of each action, with a row for each position of the world."""
+
+    target: np.ndarray
+    behaviour: np.ndarray

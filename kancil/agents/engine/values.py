@@ -1,14 +1,19 @@
 """Making, reading and saving the two kinds of values. The loop's own part is in their modules."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kancil.agents.engine.linear import LENT_ROWS, Features, Layer, Linear
+from kancil.agents.engine.linear import LENT_ROWS, Layer, Linear
 from kancil.agents.engine.table import Table
+from kancil.agents.engine.weights import Features, Weights
 from kancil.agents.features import Overlapping, Partition
+from kancil.agents.features.base import Sense
 from kancil.agents.features.numbering import legal_by_row, rows_of_states
 from kancil.inspection.contract import Batch, Observation
+from kancil.jit import bind
 from kancil.planning import MDP
 
 MOST_VALUES = 500_000_000
@@ -22,33 +27,46 @@ class Codes(NamedTuple):
 
 
 class TableValues:
-    def __init__(self, features: Partition, n_actions: int, initial_q: float) -> None:
-        rows = _checked_rows(features.n_states, n_actions)
-        self.features = features
+    """A column for each action; or, unless `by_action`, the single column V."""
+
+    def __init__(
+        self, features: Partition, columns: int, initial_q: float, by_action: bool = True
+    ) -> None:
+        rows = _checked_rows(features.n_states, columns)
+        self.features, self._by_action = features, by_action
         self.stored = Table(
-            np.full((rows + 1, n_actions), initial_q),
-            np.zeros((rows, n_actions), dtype=np.int64),
+            np.full((rows + 1, columns), initial_q),
+            np.zeros((rows, columns), dtype=np.int64),
             np.zeros(rows, dtype=np.int64),
             initial_q,
         )
 
     @property
-    def q(self) -> np.ndarray:
+    def weights(self) -> np.ndarray:
         return self.stored.q[:-1]
 
-    def new_table(self, columns: int) -> np.ndarray:
-        return np.zeros((len(self.q), columns))
+    def as_weights(self) -> Weights:
+        return Weights(self.weights, self._one_hot)
 
-    def expect_real_steps(self) -> None:
-        """Get ready for `perceive`."""
+    def new_table(self, columns: int) -> np.ndarray:
+        return np.zeros((len(self.weights), columns))
+
+    def expect_real_steps(self, kept: int) -> None:
+        """Get ready for `perceive` or `sense`. The last `kept` codes must keep their meaning."""
 
     def perceive(self, observation: Observation) -> int:
         return self.features.state(observation)
 
+    def sense(self) -> Sense | None:
+        """`perceive`, if it can be compiled."""
+        return self.features.sense()
+
     def adopt(self, mdp: MDP) -> Codes:
         """Get ready for this model, which says in advance what is legal."""
-        rows, q = rows_of_states(self.features, mdp), self.q
+        rows, q = rows_of_states(self.features, mdp), self.weights
         masks = np.zeros((mdp.n_states, 0), dtype=bool)
+        if not self._by_action:
+            return Codes(rows.astype(np.uint32), masks)
         sometimes, always = legal_by_row(rows, mdp, len(q))
         q[sometimes & (q == -np.inf)], q[~sometimes] = self.stored.initial_q, -np.inf
         return Codes(
@@ -57,13 +75,15 @@ class TableValues:
 
     def of(self, observation: Batch, table: np.ndarray | None = None) -> np.ndarray:
         """The rows of q, or of a table from `new_table`, for each observation."""
-        return (self.q if table is None else table)[self.features.states(observation)]
+        return (self.weights if table is None else table)[self.features.states(observation)]
 
     def visits_to(self, observation: Batch) -> np.ndarray:
-        return self.stored.state_visits[self.features.states(observation)]
+        """A row for each observation, and a column for each action."""
+        return self.stored.visits[self.features.states(observation)]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"q": self.q, "visits": self.stored.visits, "state_visits": self.stored.state_visits}
+        _, visits, state_visits, _ = self.stored
+        return {"q": self.weights, "visits": visits, "state_visits": state_visits}
 
     def learned_part(self, array: np.ndarray) -> np.ndarray:
         """What to save of an array in a rule's memory."""
@@ -72,54 +92,74 @@ class TableValues:
     def end_step(self) -> None:
         """Tidy up after a step that an error cut short."""
 
+    @cached_property
+    def _one_hot(self) -> Features:
+        rows = len(self.weights)
+        return Features(np.arange(rows).reshape(rows, 1), np.ones((rows, 1)), False)
+
+
+class Recent(NamedTuple):
+    """The features of the latest observations, whose codes take turns."""
+
+    x: Features
+    latest: np.ndarray  # a code, as an array of one
+    layout: tuple[np.ndarray, ...]  # for `_fill`
+
 
 class LinearValues:
-    def __init__(self, features: Overlapping, n_actions: int, initial_q: float) -> None:
-        self.features = features
-        first = self._new_layer(LENT_ROWS + 1, n_actions)
+    def __init__(
+        self, features: Overlapping, columns: int, initial_q: float, by_action: bool = True
+    ) -> None:
+        self.features, self._by_action = features, by_action
+        first = self._new_layer(LENT_ROWS + 1, columns)
         first.weights[:] = initial_q and initial_q / features.total_amount()
-        self._two_observations = Features(
-            np.zeros(LENT_ROWS, dtype=np.int64),
-            np.zeros((2, features.n_active), dtype=np.int64),
-            np.ones((2, features.n_active)),
-        )
+        self._latest = np.zeros(1, dtype=np.int64)
         self.stored = Linear(
             first.rows,
-            np.zeros((LENT_ROWS, n_actions), dtype=np.int64),
+            np.zeros((LENT_ROWS, columns), dtype=np.int64),
             np.zeros(LENT_ROWS, dtype=np.int64),
             (first,),
-            self._two_observations,
+            self._blank_features(0),
+            np.zeros(LENT_ROWS, dtype=np.int64),
             np.zeros(1, dtype=np.int64),
         )
-        self._code = 0
 
     @property
     def weights(self) -> np.ndarray:
         return self.stored.layers[0].weights
+
+    def as_weights(self) -> Weights:
+        return Weights(self.weights, self.stored.features)
 
     def new_table(self, columns: int) -> np.ndarray:
         layer = self._new_layer(LENT_ROWS, columns)
         self.stored = self.stored._replace(layers=(*self.stored.layers, layer))
         return layer.rows
 
-    def expect_real_steps(self) -> None:
-        self.stored = self.stored._replace(features=self._two_observations)
+    def expect_real_steps(self, kept: int) -> None:
+        self.stored, self._latest[0] = self.stored._replace(features=self._blank_features(kept)), 0
 
     def perceive(self, observation: Observation) -> int:
-        """Two codes take turns, as this observation and the next."""
-        x = self._two_observations
-        self._code = 1 - self._code
-        self.features.encode_into(observation, x.indices, x.amounts, self._code)
-        return self._code
+        x = self.stored.features
+        code = self._latest[0] = (int(self._latest[0]) + 1) % len(x.indices)
+        self.features.encode_into(observation, x.indices, x.amounts, code)
+        return code
+
+    def sense(self) -> Sense | None:
+        if (filler := self.features.filler()) is None:
+            return None
+        fill, layout = filler
+        return Sense(_sense_with(fill), Recent(self.stored.features, self._latest, layout))
 
     def adopt(self, mdp: MDP) -> Codes:
         """Get ready for this model, by working out the features of all its observations."""
         assert mdp.observations is not None
         encoded = [self.features.encode(seen) for _, seen in mdp.observations.in_batches()]
         indices, amounts = (np.concatenate(part) for part in zip(*encoded, strict=True))
-        x = self._two_observations._replace(indices=indices, amounts=amounts)
+        x = Features(indices, amounts, self.features.scales_alpha)
         self.stored = self.stored._replace(features=x)
-        masks = mdp.allowed if mdp.has_illegal_actions else np.zeros((mdp.n_states, 0), dtype=bool)
+        has_masks = self._by_action and mdp.has_illegal_actions
+        masks = mdp.allowed if has_masks else np.zeros((mdp.n_states, 0), dtype=bool)
         return Codes(np.arange(mdp.n_states, dtype=np.uint32), masks)
 
     def of(self, observation: Batch, table: np.ndarray | None = None) -> np.ndarray:
@@ -128,7 +168,7 @@ class LinearValues:
         return np.einsum("nk,nka->na", amounts, weights[indices])
 
     def visits_to(self, observation: Batch) -> np.ndarray:
-        return np.zeros(1)
+        return np.zeros((1, 1))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"weights": self.weights}
@@ -140,12 +180,29 @@ class LinearValues:
         for layer in self.stored.layers:
             layer.rows[:] = 0
 
+    def _blank_features(self, codes: int) -> Features:
+        shape = _checked_rows(codes, self.features.n_active), self.features.n_active
+        return Features(np.zeros(shape, dtype=np.int64), np.ones(shape), self.features.scales_alpha)
+
     def _new_layer(self, rows: int, columns: int) -> Layer:
         weights = np.zeros((_checked_rows(self.features.n_features, columns), columns))
         return Layer(np.zeros((rows, columns)), np.zeros((rows, columns)), weights)
 
 
 AnyValues = TableValues | LinearValues
+
+_fill = cast(Callable[..., bool], None)  # a slot, as in loop.py
+
+
+@cache
+def _sense_with(fill: Callable[..., bool]) -> Callable[[Any, np.ndarray], int]:
+    return bind(_sense, _fill=fill)
+
+
+def _sense(recent: Recent, seen: np.ndarray) -> int:
+    x = recent.x
+    code = recent.latest[0] = recent.latest[0] + 1 if recent.latest[0] + 1 < len(x.indices) else 0
+    return code if _fill(recent.layout, seen, x.indices, x.amounts, code) else -1
 
 
 def _checked_rows(rows: int, columns: int) -> int:

@@ -2,7 +2,16 @@
 
 from kancil.agents.features.base import Overlapping, Partition
 from kancil.agents.features.choice import make_features
+from kancil.agents.features.fourier import Fourier
 from kancil.agents.features.grids import Bins, Tiles
 from kancil.agents.features.wrapper import FeatureObservation
 
-__all__ = ["Bins", "FeatureObservation", "Overlapping", "Partition", "Tiles", "make_features"]
+__all__ = [
+    "Bins",
+    "FeatureObservation",
+    "Fourier",
+    "Overlapping",
+    "Partition",
+    "Tiles",
+    "make_features",
+]

@@ -1,12 +1,27 @@
 """The two kinds of features: a partition, which fills a table, and overlapping ones."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kancil.inspection.contract import Batch, Observation
 
 MOST_ROWS = 50_000_000
+
+
+class Sense(NamedTuple):
+    """For compiled worlds: `code(data, numbers)` is the code of an observation, or -1 for none."""
+
+    code: Callable[[Any, np.ndarray], int]
+    data: tuple[Any, ...]
+
+
+class Filler(NamedTuple):
+    """`fill(layout, numbers, indices, amounts, row)` is `encode_into`, and says if it could."""
+
+    fill: Callable[..., bool]
+    layout: tuple[np.ndarray, ...]
 
 
 class Partition:
@@ -26,6 +41,10 @@ class Partition:
         """The cell of one observation that will be learned from."""
         return int(self.states(observation)[0])
 
+    def sense(self) -> Sense | None:
+        """`state`, if it can be compiled."""
+        return None
+
     def fitted(self) -> dict[str, Any] | None:
         """The `features=` argument that builds this again without a warm-up."""
         return None
@@ -36,6 +55,7 @@ class Overlapping:
 
     n_features: int
     n_active: int
+    scales_alpha = True  # by 1 / (x · x), so that alpha means the same as in a table
 
     def total_amount(self) -> float:
         """What the amounts of one observation add up to, over which `initial_q` is spread."""
@@ -51,9 +71,13 @@ class Overlapping:
         """`encode` for one observation, written into a row of these two arrays."""
         indices[row : row + 1], amounts[row : row + 1] = self.encode(observation)
 
-    def fitted(self) -> dict[str, Any]:
+    def filler(self) -> Filler | None:
+        """`encode_into`, if it can be compiled."""
+        return None
+
+    def fitted(self) -> dict[str, Any] | None:
         """The `features=` argument that builds this again without a warm-up."""
-        raise NotImplementedError
+        return None
 
 
 def check_size(rows: float) -> int:

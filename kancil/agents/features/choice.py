@@ -9,7 +9,9 @@ import numpy as np
 
 from kancil.agents.estimators import estimator_for
 from kancil.agents.features.base import MOST_ROWS, Overlapping, Partition
+from kancil.agents.features.fourier import Fourier, FourierBasis
 from kancil.agents.features.grids import MOST_COLUMNS, Binning, Bins, TileCoding, Tiles, with_ranges
+from kancil.agents.features.matrix import Matrix, is_matrix
 from kancil.agents.features.numbering import (
     ROOM_TO_GROW,
     Catalogue,
@@ -22,13 +24,14 @@ from kancil.components import COMPONENTS, names_for
 from kancil.inspection.spaces import bounds, count_columns, is_image, is_numeric
 from kancil.planning import MDP
 
-GRIDS: dict[str, Any] = {"bins": Bins, "tiles": Tiles}
+GRIDS: dict[str, Any] = {"bins": Bins, "tiles": Tiles, "fourier": Fourier}
+_MAKERS: dict[str, Any] = {"bins": Binning, "tiles": TileCoding, "fourier": FourierBasis}
 
 
 def make_features(
     features: Any, env: gym.Env, mdp: MDP | None, rng: np.random.Generator, tiles: bool = True
 ) -> Partition | Overlapping:
-    """`features` is None, a name, Bins, Tiles, their fields as a dictionary, or an estimator.
+    """`features` is None, a name, Bins, Tiles, Fourier or their fields, a matrix, or an estimator.
 
     With None, continuous observations get `tiles`, or else bins.
     """
@@ -39,6 +42,8 @@ def make_features(
         if _is_finite(space) and not (is_numeric(space) and _suits_a_grid(space, tiles)):
             return Catalogue(space, [], ROOM_TO_GROW)
         features = "tiles" if tiles else "bins"
+    if is_matrix(features):
+        return Matrix(features, space, mdp)
     if isinstance(features, str):
         features = {"kind": features}
     kind = features.get("kind") if isinstance(features, dict) else None
@@ -47,9 +52,9 @@ def make_features(
     if isinstance(features, dict) and kind not in ("estimator", *COMPONENTS):
         one_of("kind of features", kind, [*GRIDS, *names_for("features")])
         features = _from_fields(**features)
-    if isinstance(features, Bins | Tiles):
+    if isinstance(features, Bins | Tiles | Fourier):
         ranged = with_ranges(features, space, lambda: warm_up(env, rng))
-        return Binning(ranged, space) if isinstance(ranged, Bins) else TileCoding(ranged, space)
+        return _MAKERS[ranged.kind](ranged, space)
 
     from kancil.agents.features.estimators import Clusters, Transformed, fit_estimator
 

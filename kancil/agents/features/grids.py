@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from kancil.agents.features.base import Overlapping, Partition, check_size
+from kancil.agents.features.base import Filler, Overlapping, Partition, Sense, check_size
 from kancil.checks import whole_number
 from kancil.inspection.spaces import as_rows, bounds, row_reader
 from kancil.jit import kernel
@@ -52,7 +52,7 @@ class Tiles:
 
 
 def with_ranges(settings: Any, space: spaces.Space, samples: Callable[[], np.ndarray]) -> Any:
-    """Bins or Tiles with `low` and `high` filled in."""
+    """Bins, Tiles or Fourier with `low` and `high` filled in."""
     low, high, _ = bounds(space)
     if len(low) > MOST_COLUMNS:
         raise ValueError(
@@ -77,27 +77,49 @@ def with_ranges(settings: Any, space: spaces.Space, samples: Callable[[], np.nda
     return replace(settings, low=low.tolist(), high=high.tolist())
 
 
+Layout = tuple[np.ndarray, np.ndarray]
+
+
+def _cell_in(layout: Layout, x: np.ndarray, grid: int) -> int:
+    """The cell of this grid that x lies in, with all grids' cells numbered in one run; or -1.
+
+    The layout holds each grid's columns, and for each of those a scale, a shift, the last cell
+    and the number that a cell adds. The first column also has the number of the grid's first cell.
+    """
+    columns, numbers = layout
+    cell = numbers[grid, 0, 4]
+    for i in range(columns.shape[1]):
+        position = x[columns[grid, i]] * numbers[grid, i, 0] + numbers[grid, i, 1]
+        if math.isnan(position):
+            return -1
+        cell += int(min(max(position, 0.0), numbers[grid, i, 2])) * numbers[grid, i, 3]
+    return int(cell)
+
+
+def _bin_of(layout: Layout, x: np.ndarray) -> int:
+    return _cell_in(layout, x, 0)
+
+
+def _fill_tiles(
+    layout: Layout, x: np.ndarray, cells: np.ndarray, amounts: np.ndarray, row: int
+) -> bool:
+    """The amounts start as ones, and stay so."""
+    for grid in range(cells.shape[1]):
+        cells[row, grid] = _cell_in(layout, x, grid)
+        if cells[row, grid] < 0:
+            return False
+    return True
+
+
 @kernel
 def _find_cells(
-    columns: np.ndarray, numbers: np.ndarray, x: np.ndarray, cells: np.ndarray, row: int
-) -> bool:
-    """Write the cell that x lies in, for each grid, with all grids' cells numbered in one run.
-
-    `numbers` holds a scale, a shift and a count of cells for each column of each grid.
-    """
-    first = 0
-    for grid in range(columns.shape[0]):
-        cell, count = 0, 1
-        for i in range(columns.shape[1]):
-            scale, shift, size = numbers[grid, i, 0], numbers[grid, i, 1], int(numbers[grid, i, 2])
-            position = x[columns[grid, i]] * scale + shift
-            if math.isnan(position):
-                return False
-            cell = cell * size + int(min(max(position, 0.0), size - 1.0))
-            count *= size
-        cells[row, grid] = first + cell
-        first += count
-    return True
+    columns: np.ndarray, numbers: np.ndarray, rows: np.ndarray, cells: np.ndarray
+) -> int:
+    """Gives the first row that lies in no cell, or -1."""
+    for row in range(len(rows)):
+        if not _fill_tiles((columns, numbers), rows[row], cells, rows, row):
+            return row
+    return -1
 
 
 class _Grids:
@@ -120,7 +142,13 @@ class _Grids:
         sizes = np.where(exact, np.ceil(high - low) + 1, parts + bool(shares.any()))[columns]
         self.n_cells = check_size(sum(math.prod(grid) for grid in sizes.tolist()))
         self._n_columns = len(low)
-        self._layout = np.ascontiguousarray(columns), np.stack([scale, shift, sizes], axis=-1)
+        counts = sizes.prod(axis=1, keepdims=True)
+        strides, firsts = (
+            counts // sizes.cumprod(axis=1),
+            counts.cumsum(axis=0) - counts + 0 * sizes,
+        )
+        numbers = np.stack([scale, shift, sizes - 1, strides, firsts], axis=-1)
+        self._layout = np.ascontiguousarray(columns), numbers
 
     def fitted(self) -> dict[str, Any]:
         return asdict(self.settings)
@@ -128,13 +156,13 @@ class _Grids:
     def _cells(self, observation: Any) -> np.ndarray:
         rows = as_rows(self.space, observation)
         cells = np.empty((len(rows), len(self._layout[0])), dtype=np.int64)
-        for index, row in enumerate(rows):
-            self._write_cells(row, cells, index)
+        self._write_cells(np.ascontiguousarray(rows), cells)
         return cells
 
-    def _write_cells(self, x: np.ndarray, cells: np.ndarray, row: int) -> None:
-        if len(x) != self._n_columns or not _find_cells(*self._layout, x, cells, row):
-            raise ValueError(f"The observation {x} is not in {self.space}.")
+    def _write_cells(self, rows: np.ndarray, cells: np.ndarray) -> None:
+        bad = _find_cells(*self._layout, rows, cells) if rows.shape[1] == self._n_columns else 0
+        if bad >= 0:
+            raise ValueError(f"The observation {rows[bad]} is not in {self.space}.")
 
 
 class Binning(_Grids, Partition):
@@ -151,8 +179,11 @@ class Binning(_Grids, Partition):
         return self._cells(observation)[:, 0]
 
     def state(self, observation: Any) -> int:
-        self._write_cells(self._read(observation), self._cell, 0)
+        self._write_cells(self._read(observation)[None], self._cell)
         return int(self._cell[0, 0])
+
+    def sense(self) -> Sense:
+        return Sense(_bin_of, self._layout)
 
 
 class TileCoding(_Grids, Overlapping):
@@ -175,7 +206,10 @@ class TileCoding(_Grids, Overlapping):
     def encode_into(
         self, observation: Any, indices: np.ndarray, amounts: np.ndarray, row: int
     ) -> None:
-        self._write_cells(self._read(observation), indices, row)  # amounts start as ones
+        self._write_cells(self._read(observation)[None], indices[row : row + 1])
+
+    def filler(self) -> Filler:
+        return Filler(_fill_tiles, self._layout)
 
 
 def _choose_columns(width: int, tilings: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from kancil.agents.features.base import MOST_ROWS, Partition
+from kancil.agents.features.base import MOST_ROWS, Partition, Sense
 from kancil.inspection.contract import Batch, Observation
 from kancil.inspection.spaces import (
     as_rows,
@@ -71,6 +71,11 @@ class Numbering(Partition):
         self._known: dict[tuple, int] = {}
 
     def states(self, observation: Batch) -> np.ndarray:
+        is_whole = isinstance(observation, np.ndarray) and observation.dtype == np.int64
+        if is_whole and self._first is not None and observation.ndim == 1:
+            numbers = observation - self._first
+            if (numbers.view(np.uint64) < self.n_states).all():  # a negative one looks huge
+                return numbers
         rows = as_rows(self.space, observation)
         valid = ((rows >= self.low) & (rows <= self.high) & (rows == rows.round())).all(axis=1)
         if not valid.all():
@@ -91,6 +96,18 @@ class Numbering(Partition):
             return self._known[key]
         except TypeError:  # it holds arrays, which cannot be keys
             return super().state(observation)
+
+    def sense(self) -> Sense:
+        return Sense(_number_of, (self.low, self.high))
+
+
+def _number_of(limits: tuple[np.ndarray, np.ndarray], x: np.ndarray) -> int:
+    (low, high), number = limits, 0
+    for i in range(len(x)):
+        if not (low[i] <= x[i] <= high[i] and x[i] == int(x[i])):
+            return -1
+        number = number * int(high[i] - low[i] + 1) + int(x[i] - low[i])
+    return number
 
 
 class Catalogue(Partition):

@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.choices import softmax_chance
+from kancil.agents.engine.choices import best_legal_value, softmax_chance
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import Memory, Step, is_legal
 from kancil.agents.learner import Learner
@@ -17,14 +17,12 @@ class PolicyLearner(Learner, abstract=True):
 
     Settings:
         alpha: the critic's step size.
-        actor_rate: the actor's step size, as a multiple of alpha.
     """
 
     exploration: str = "softmax"
-    actor_rate: float = 0.3
 
     on_policy = learns_q = False
-    scored_policy = "own"
+    quantity, scored_policy = "Preference", "own"
 
     @property
     def state_values(self) -> np.ndarray:
@@ -39,7 +37,6 @@ class PolicyLearner(Learner, abstract=True):
 
     def _check_settings(self) -> None:
         one_of(f"exploration for {self.name}", self.exploration, ["softmax"])
-        self.actor_rate = number("actor_rate", self.actor_rate, 0)
         super()._check_settings()
         if type(self).choose_action:
             raise ValueError(f"{self.name} learns its own policy, so it takes no choose_action.")
@@ -52,17 +49,31 @@ def follow_gradient(
 
     π is the softmax over the actions that were legal.
     """
-    best, total = -np.inf, 0.0
-    for action in range(len(preferences)):
-        if is_legal(legal, action):
-            best = max(best, preferences[action])
-    for action in range(len(preferences)):
-        if is_legal(legal, action):
-            total += softmax_chance(preferences[action], best, 1.0, temperature)
+    best, total = _softmax_scale(preferences, legal, temperature)
     for action in range(len(preferences)):
         if is_legal(legal, action):
             chance = softmax_chance(preferences[action], best, total, temperature)
             preferences[action] += size * ((action == taken) - chance)
+
+
+def to_chances(preferences: np.ndarray, legal: np.ndarray, temperature: float) -> int:
+    """Write π in place of the legal actions' preferences, and give the number of those."""
+    (best, total), count = _softmax_scale(preferences, legal, temperature), 0
+    for action in range(len(preferences)):
+        if is_legal(legal, action):
+            count += preferences[action] > -np.inf
+            preferences[action] = softmax_chance(preferences[action], best, total, temperature)
+    return count
+
+
+def _softmax_scale(
+    preferences: np.ndarray, legal: np.ndarray, temperature: float
+) -> tuple[float, float]:
+    best, total = best_legal_value(preferences, legal), 0.0
+    for action in range(len(preferences)):
+        if is_legal(legal, action):
+            total += softmax_chance(preferences[action], best, 1.0, temperature)
+    return best, total
 
 
 class Critic(NamedTuple):
@@ -71,14 +82,20 @@ class Critic(NamedTuple):
 
 
 class ActorCritic(PolicyLearner):
-    """One-step actor-critic: a softmax policy, moved by the TD error of learned state values."""
+    """One-step actor-critic: a softmax policy, moved by the TD error of learned state values.
+
+    Settings:
+        actor_rate: the actor's step size, as a multiple of alpha.
+    """
+
+    actor_rate: float = 0.3
 
     defaults: ClassVar = {"alpha": Decay(0.2, 0.01, 10_000)}
     linear_defaults: ClassVar = {"alpha": 0.3}
     prefers_tiles = True
 
     def new_memory(self) -> Memory:
-        return Critic(self.actor_rate, self.new_table(columns=1))
+        return Critic(number("actor_rate", self.actor_rate, 0), self.new_table(columns=1))
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:

@@ -29,14 +29,17 @@ class Counts(NamedTuple):
     n_outcomes: np.ndarray  # an array of one, so that it can change
     n_tried: np.ndarray  # likewise
     forbidden: np.ndarray  # for each outcome, the actions that its mask ruled out next
+    # The outcomes that lead into a state form a list too, from the newest to the oldest.
+    into: np.ndarray  # for each state
+    also_into: np.ndarray  # for each outcome
 
 
 def count(counts: Counts, step: Step) -> None:
     """Add one real step to the model."""
     outcomes, state, action = counts.outcomes, step.state, step.action
-    next_state = ENDED if step.ended and step.discount == 0 else step.next_row
+    next_state = _next_state(step)
     previous, index = NONE, counts.first[state, action]
-    legal = step.next_legal[:0] if next_state == ENDED else step.next_legal
+    legal = step.next_legal
     while index != NONE and not _is_same(counts, index, next_state, legal):
         previous, index = index, outcomes[index]["link"]
     if index == NONE:
@@ -45,6 +48,8 @@ def count(counts: Counts, step: Step) -> None:
         new = outcomes[index]
         new["state"], new["action"], new["next_state"] = state, action, next_state
         new["link"] = NONE
+        if next_state != ENDED:
+            counts.also_into[index], counts.into[next_state] = counts.into[next_state], index
         for each in range(len(legal)):
             counts.forbidden[index, each] = not legal[each]
         if previous == NONE:
@@ -59,9 +64,50 @@ def count(counts: Counts, step: Step) -> None:
     counts.tries[state, action] += 1
 
 
+def is_a_surprise(counts: Counts, step: Step) -> bool:
+    """Whether the action has been tried before, and its first outcome was another."""
+    index = counts.first[step.state, step.action]
+    if index == NONE:
+        return False
+    old = counts.outcomes[index]
+    is_paid_alike = abs(old["reward_sum"] / old["count"] - step.reward) <= 1e-9 * abs(step.reward)
+    return not (is_paid_alike and _is_same(counts, index, _next_state(step), step.next_legal))
+
+
+def _next_state(step: Step) -> int:
+    return ENDED if step.ended and step.discount == 0 else step.next_row
+
+
+def count_in_place(counts: Counts, step: Step) -> None:
+    """Let this step take the place of all that is known of its action. `into` is not kept up."""
+    index = counts.first[step.state, step.action]
+    if index != NONE:
+        old = counts.outcomes[index]
+        old["next_state"] = _next_state(step)
+        old["count"], old["reward_sum"], old["reward_squares"] = 0, 0.0, 0.0
+        for action in range(len(step.next_legal)):
+            counts.forbidden[index, action] = not step.next_legal[action]
+        counts.tries[step.state, step.action] = 0
+    count(counts, step)
+
+
+def expected_target(q: np.ndarray, counts: Counts, state: int, action: int, gamma: float) -> float:
+    """Σ p(s',r|s,a) [r + gamma max Q(s',a')], with p from the counts. Sutton and Barto (8.1)."""
+    total, index = 0.0, counts.first[state, action]
+    while index != NONE:
+        outcome = counts.outcomes[index]
+        total += outcome["reward_sum"]
+        if outcome["next_state"] != ENDED:
+            total += outcome["count"] * gamma * best_after(q, counts, index)
+        index = outcome["link"]
+    return total / counts.tries[state, action]
+
+
 def _is_same(counts: Counts, index: int, next_state: int, legal: np.ndarray) -> bool:
     if counts.outcomes[index]["next_state"] != next_state:
         return False
+    if next_state == ENDED:
+        return True
     for action in range(len(legal)):  # noqa: SIM110 (numba compiles no generator expression)
         if counts.forbidden[index, action] == legal[action]:
             return False
@@ -100,7 +146,13 @@ def counts_from(seen: np.ndarray, forbidden: np.ndarray, n_states: int, n_action
     masks = np.zeros((len(outcomes), n_actions), dtype=bool)
     restore(masks[: len(seen)], forbidden)
     sizes = np.array([len(seen)]), np.array([len(heads)])
-    return Counts(outcomes, first, tries, tried, *sizes, masks)
+
+    into, also_into = np.full(n_states + 1, NONE), np.empty(len(outcomes), dtype=np.int64)
+    order = np.argsort(seen["next_state"], kind="stable")
+    has_older = np.diff(seen["next_state"][order], prepend=ENDED - 1) == 0
+    also_into[order] = np.where(has_older, np.roll(order, 1), NONE)
+    np.maximum.at(into, seen["next_state"], np.arange(len(seen)))
+    return Counts(outcomes, first, tries, tried, *sizes, masks, into[:-1], also_into)
 
 
 class CountingLearner(Learner, abstract=True):

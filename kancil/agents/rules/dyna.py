@@ -1,14 +1,22 @@
-"""Dyna-Q: learning from real steps, and from a model of them (Sutton and Barto, section 8.2)."""
+"""Dyna-Q: learning from real steps, and from a model of them (Sutton and Barto, 8.2 and 8.3)."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from kancil.agents.engine.choices import best_value
 from kancil.agents.engine.schedules import Decay
-from kancil.agents.engine.step import NONE, Memory, Step
-from kancil.agents.rules.counts import ENDED, CountingLearner, Counts, best_after, count
-from kancil.checks import whole_number
+from kancil.agents.engine.step import Memory, Step
+from kancil.agents.rules.counts import (
+    CountingLearner,
+    Counts,
+    count,
+    count_in_place,
+    expected_target,
+    is_a_surprise,
+)
+from kancil.checks import flag, number, whole_number
 
 # Ctrl-C waits for a chunk of steps, and so for all of their planning.
 MOST_PLANNING_STEPS = 100_000
@@ -19,50 +27,110 @@ class Rehearsal(NamedTuple):
     planning_steps: int
     counts: Counts
     rng: np.random.Generator
+    last_outcome_only: bool = False
 
 
-def expected_target(q: np.ndarray, counts: Counts, state: int, action: int, gamma: float) -> float:
-    """Σ p(s',r|s,a) [r + gamma max Q(s',a')], with p from the counts. Sutton and Barto (8.1)."""
-    total, index = 0.0, counts.first[state, action]
-    while index != NONE:
-        outcome = counts.outcomes[index]
-        total += outcome["reward_sum"]
-        if outcome["next_state"] != ENDED:
-            total += outcome["count"] * gamma * best_after(q, counts, index)
-        index = outcome["link"]
-    return total / counts.tries[state, action]
+def learn_directly(q: np.ndarray, step: Step, counts: Counts, last_outcome_only: bool) -> float:
+    """Q-learning's update, and then the step goes into the model."""
+    target = step.reward + step.discount * best_value(q[step.next_state])
+    q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
+    if last_outcome_only:
+        count_in_place(counts, step)
+    else:
+        count(counts, step)
+    return target
+
+
+def any_past_step(counts: Counts, rng: np.random.Generator) -> tuple[int, int]:
+    past = counts.outcomes[counts.tried[int(rng.random() * counts.n_tried[0])]]
+    return past["state"], past["action"]
 
 
 class DynaQ(CountingLearner):
     """Q-learning that also rehearses, after each step, on a model that it learns.
 
-    The book's model keeps only the last outcome, which is wrong where outcomes are random. This
-    one averages over all that it saw, and is the same as the book's where they are not.
-
     Settings:
         planning_steps: the updates from the model after each real step; 0 is Q-learning.
+        last_outcome_only: the book's model, which follows a change at once but is wrong where
+            outcomes are random. Otherwise the model averages over all that it saw.
     """
 
     planning_steps: int = 10
+    last_outcome_only: bool = False
 
     name = "dyna-q"
     defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 100), "epsilon": Decay(1.0, 0.0, 1000)}
+    fixed_settings = (*CountingLearner.fixed_settings, "last_outcome_only")
 
     def new_memory(self) -> Memory:
         steps = whole_number("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS)
-        return Rehearsal(self.gamma, steps, self.no_counts(), self._rng.spawn(1)[0])
+        only_last = flag("last_outcome_only", self.last_outcome_only)
+        return Rehearsal(self.gamma, steps, self.no_counts(), self._rng.spawn(1)[0], only_last)
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
         """Q(S,A) += alpha [R + gamma max Q(S',a) - Q(S,A)]; then likewise for random past S, A."""
-        gamma, planning_steps, counts, rng = step.memory
-        target = step.reward + step.discount * best_value(q[step.next_state])
-        q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
-        count(counts, step)
+        gamma, planning_steps, counts, rng, last_outcome_only = step.memory
+        target = learn_directly(q, step, counts, last_outcome_only)
         for _ in range(planning_steps):
-            past = counts.outcomes[counts.tried[int(rng.random() * counts.n_tried[0])]]
-            state, action = past["state"], past["action"]
+            state, action = any_past_step(counts, rng)
             if q[state, action] > -np.inf:  # a mask may have changed since
                 expected = expected_target(q, counts, state, action, gamma)
                 q[state, action] += step.alpha * (expected - q[state, action])
+        return target
+
+
+class Curiosity(NamedTuple):
+    gamma: float
+    planning_steps: int
+    counts: Counts
+    rng: np.random.Generator
+    last_outcome_only: bool
+    kappa: float
+    now: np.ndarray  # the steps so far, as an array of one
+    last_tried: np.ndarray  # S×A
+    has_changed: np.ndarray  # S×A
+
+
+class DynaQPlus(DynaQ):
+    """Dyna-Q for a world that changes: in planning, an action that was long untried pays a bonus.
+
+    The first time that an action does something new, that is taken for a change of the world, and
+    replaces what was known. If it happens again the action is random, and outcomes are averaged.
+
+    Settings:
+        kappa: κ, the weight of that bonus.
+    """
+
+    kappa: float = 1e-4
+
+    name = "dyna-q-plus"
+    defaults: ClassVar = DynaQ.defaults | {"epsilon": 0.1}
+
+    def new_memory(self) -> Memory:
+        kappa = number("kappa", self.kappa, 0)
+        tables = self.new_table(), self.new_table() > 0
+        return Curiosity._make([*super().new_memory(), kappa, np.zeros(1), *tables])
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        """Dyna-Q, with the reward r + κ sqrt(τ) for an action that was last tried τ steps ago.
+
+        An action that was never tried is taken to stay in its state, for no reward.
+        """
+        gamma, planning_steps, counts, rng, only_last, kappa, now, last_tried, changed = step.memory
+        is_news = not changed[step.state, step.action] and is_a_surprise(counts, step)
+        if is_news:
+            changed[step.state, step.action] = True
+        target = learn_directly(q, step, counts, only_last or is_news)
+        now[0] += 1
+        last_tried[step.state, step.action] = now[0]
+        for _ in range(planning_steps):
+            state, action = any_past_step(counts, rng)[0], int(rng.random() * q.shape[1])
+            if q[state, action] > -np.inf:
+                expected = gamma * best_value(q[state])
+                if counts.tries[state, action]:
+                    expected = expected_target(q, counts, state, action, gamma)
+                bonus = kappa * math.sqrt(now[0] - last_tried[state, action])
+                q[state, action] += step.alpha * (expected + bonus - q[state, action])
         return target

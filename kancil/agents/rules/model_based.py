@@ -134,7 +134,7 @@ class ModelBased(CountingLearner):
             return super()._probabilities(observation, deterministic, legal)
         # At gamma 1 the planner's policy arrives, where the first best action may go in circles.
         (states, q, policy), rows = self._best_plan(), self._table.features.states(observation)
-        legal = self._table.q[rows] > -np.inf if legal is None else legal
+        legal = self._table.weights[rows] > -np.inf if legal is None else legal
         actions, known = legal.argmax(axis=1), np.isin(rows, states)
         places, legal = np.searchsorted(states, rows[known]), legal[known]
         is_legal = legal[np.arange(len(places)), policy[places]]
@@ -158,7 +158,7 @@ class ModelBased(CountingLearner):
         return cast(TableValues, self._values)
 
     def _legal(self) -> np.ndarray:
-        return self._table.q > -np.inf
+        return self._table.weights > -np.inf
 
     def _best_plan(self) -> CountedPlan:
         moment = self.steps, self.gamma
@@ -173,7 +173,7 @@ class ModelBased(CountingLearner):
         return known.q.max(initial=0) + trip * (np.abs(rewards).max(initial=0) or 1.0)
 
     def _plan_to_explore(self) -> None:
-        hopes, q, legal = self.memory, self._table.q, self._legal()
+        hopes, q, legal = self.memory, self._table.weights, self._legal()
         prize = self._prize()
         states, planned, _ = plan(self.outcomes, self._forbidden, legal, self.gamma, prize)
         hopes.prize[0] = hopes.values[:] = q[legal] = prize

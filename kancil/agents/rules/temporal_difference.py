@@ -44,17 +44,18 @@ class Policy(NamedTuple):
 class ExpectedSarsa(Learner):
     """SARSA that averages over the next action, in place of sampling it."""
 
-    defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=300)}
+    defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=150)}
 
     def new_memory(self) -> Memory:
         return Policy(self.exploration == "softmax")
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if type(self).choose_action and type(self).rule is ExpectedSarsa.rule:
+        is_unknown = type(self).choose_action or self.exploration == "ucb"
+        if is_unknown and type(self).rule is ExpectedSarsa.rule:
             raise ValueError(
-                "Expected SARSA needs the chance of each action, which choose_action does not "
-                "give. Use Sarsa, or write the expectation in a rule of your own."
+                "Expected SARSA needs the chance of each action, which choose_action and ucb do "
+                "not give. Use Sarsa, or write the expectation in a rule of your own."
             )
 
     @staticmethod
@@ -83,8 +84,8 @@ class DoubleQLearning(Learner):
     """
 
     name = "double-q-learning"
-    # Each table gets only half of the visits.
-    defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 100), "epsilon": Decay(1.0, 0.0, 3000)}
+    # Each table gets only half of the visits, and an underestimate is mended only by exploring.
+    defaults: ClassVar = {"alpha": Decay(1.0, 0.0, 60), "epsilon": Decay(1.0, 0.2, 100)}
     on_policy = False
 
     def new_memory(self) -> Memory:

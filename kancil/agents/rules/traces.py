@@ -1,35 +1,31 @@
-"""SARSA(λ): eligibility traces pass each error back along the path (Sutton and Barto, 12.7)."""
+"""Eligibility traces pass each error back along the path (Sutton and Barto, chapter 12)."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kancil.agents.engine.linear import Features, dot, squared_length
+from kancil.agents.engine.choices import best_legal_value, best_value
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import Memory, Step
-from kancil.agents.engine.values import LinearValues
+from kancil.agents.engine.weights import Features, add, dot, step_size
 from kancil.agents.learner import Learner
+from kancil.agents.predictor import Predictor
+from kancil.agents.rule_agent import RuleAgent
 from kancil.agents.saving import State
 from kancil.checks import number
 
-# A trace below this is dropped, so a step costs the same however large the table is.
-FADED = 1e-3
+# A trace below this share of a new one is dropped, so a step costs the same however large the
+# table is. Prediction is compared with exact values, and so keeps fainter ones.
+FADED, FAINT = 1e-3, 1e-12
 
 
 class Traces(NamedTuple):
     lam: float
-    z: np.ndarray  # a trace for each Q-value or weight
+    z: np.ndarray  # a trace for each value or weight
     active: np.ndarray  # the (row, action) of each trace that is not zero
     n_active: np.ndarray  # how many those are, as an array of one so that it can change
-    old_value: np.ndarray  # Q_old of true online SARSA(λ), likewise
-
-
-class Weights(NamedTuple):
-    """For the linear rule, which moves the weights itself."""
-
-    traces: Traces
-    weights: np.ndarray
-    features: Features
+    old_value: np.ndarray  # V_old or Q_old of the true online rules, likewise
+    weights: Any = None
 
 
 def set_trace(traces: Traces, row: int, action: int, value: float) -> None:
@@ -58,36 +54,119 @@ def credit_and_fade(
     traces.n_active[0] = kept
 
 
-class SarsaLambda(Learner):
-    """SARSA with eligibility traces; the first choice for continuous observations.
+def add_to_traces(traces: Traces, x: Features, seen: int, column: int, times: float) -> None:
+    """z += times × x(seen)."""
+    for i in range(x.indices.shape[1]):
+        feature = x.indices[seen, i]
+        set_trace(traces, feature, column, traces.z[feature, column] + times * x.amounts[seen, i])
+
+
+def clear(traces: Traces) -> None:
+    for i in range(traces.n_active[0]):
+        traces.z[traces.active[i, 0], traces.active[i, 1]] = 0.0
+    traces.n_active[0] = 0
+
+
+def true_online(step: Step, column: int, value: float, next_value: float, least: float) -> float:
+    """With dutch traces: z += (1 - alpha z · x) x, and w += alpha (δ + V - V_old) z - alpha
+    (V - V_old) x. Sutton and Barto, sections 12.5 and 12.7."""
+    traces, (w, x), seen = step.memory, step.memory.weights, step.seen
+    if step.time == 0:
+        clear(traces)
+        traces.old_value[0] = value
+    alpha, target = step_size(step.alpha, x, seen), step.reward + step.discount * next_value
+    drift = value - traces.old_value[0]
+    add_to_traces(traces, x, seen, column, 1 - alpha * dot(traces.z, x, seen, column))
+    add(w, x, seen, column, -alpha * drift)
+    credit_and_fade(w, traces, alpha * (target - value + drift), step.discount * traces.lam, least)
+    traces.old_value[0] = next_value
+    return target
+
+
+class Tracing(RuleAgent, abstract=True):
+    """Keeps `Traces` as its memory.
 
     Settings:
-        lam: λ, how far back credit reaches: 0 is SARSA, and 1 is Monte Carlo.
+        lam: λ, how far back credit reaches: 0 is one step, and 1 is Monte Carlo.
     """
 
     lam: float = 0.9
 
-    defaults: ClassVar = {"alpha": Decay(0.1, 0, 1000), "epsilon": Decay(1.0, 0, 100)}
-    is_one_step, prefers_tiles = False, True
+    is_one_step = False
 
     def new_memory(self) -> Memory:
-        values = self._values
-        shape = (values.weights if isinstance(values, LinearValues) else values.q).shape
+        shape = self._values.weights.shape
         z, active = np.zeros(shape), np.zeros((shape[0] * shape[1], 2), dtype=np.int32)
         return Traces(number("lam", self.lam, 0, 1), z, active, np.zeros(1, np.int64), np.zeros(1))
 
     def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        _, z, active, count, _ = self.memory
+        _, z, active, count, *_ = self.memory
         count[0], listed = np.count_nonzero(z), np.argwhere(z)
         if sorted(active[: count[0]].tolist()) != listed.tolist():  # compiled code trusts these
             active[: count[0]] = listed
 
-    def _rules_memory(self) -> Memory:
-        values = self._values
-        if not isinstance(values, LinearValues):
-            return self.memory
-        return Weights(self.memory, values.weights, values.stored.features)
+
+class TDLambda(Tracing, Predictor):
+    """Prediction by TD(λ), with accumulating traces."""
+
+    name = "td-lambda"
+    defaults: ClassVar = {"alpha": Decay(0.1, 0.0, half_life=50)}
+    linear_defaults: ClassVar = {"alpha": Decay(0.03, 0.0, half_life=10_000, per="step")}
+    moves_weights = prefers_tiles = True
+
+    @staticmethod
+    def rule(v: np.ndarray, step: Step) -> float:
+        """z = ρ (gamma λ z + alpha x(S)); w += δ z. Sutton and Barto (12.5) to (12.7), (12.24)."""
+        traces, (w, x) = step.memory, step.memory.weights
+        if step.time == 0:
+            clear(traces)
+        target = step.reward + step.discount * v[step.next_state]
+        error, alpha = target - v[step.state], step_size(step.alpha, x, step.seen)
+        add_to_traces(traces, x, step.seen, 0, alpha)
+        fade = step.ratio * step.discount * traces.lam
+        credit_and_fade(w, traces, step.ratio * error, fade, FAINT * alpha)
+        return target
+
+
+class TrueOnlineTDLambda(Tracing, Predictor):
+    """Prediction by true online TD(λ), which equals the online λ-return algorithm."""
+
+    name = "true-online-td-lambda"
+    defaults: ClassVar = {"alpha": Decay(0.1, 0.0, half_life=10_000, per="step")}
+    linear_defaults: ClassVar = TDLambda.linear_defaults
+    moves_weights, prefers_tiles, learns_off_policy = True, True, False
+
+    @staticmethod
+    def rule(v: np.ndarray, step: Step) -> float:
+        return true_online(step, 0, v[step.state], v[step.next_state], FAINT)
+
+
+class QLambda(Tracing, Learner):
+    """Watkins's Q(λ): Q-learning with traces, which are cut at each exploring action."""
+
+    name = "q-lambda"
+    defaults: ClassVar = {"alpha": Decay(0.5, 0.0, 100), "epsilon": Learner.off_policy_epsilon}
+    on_policy, moves_weights, prefers_tiles = False, True, True
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        """δ = R + gamma max Q(S',a) - Q(S,A), passed back along greedy actions. Section 12.10."""
+        traces, (w, x), value = step.memory, step.memory.weights, q[step.state, step.action]
+        if step.time == 0 or value < best_legal_value(q[step.state], step.legal):
+            clear(traces)
+        target = step.reward + step.discount * best_value(q[step.next_state])
+        alpha = step_size(step.alpha, x, step.seen)
+        add_to_traces(traces, x, step.seen, step.action, alpha)
+        credit_and_fade(w, traces, target - value, step.discount * traces.lam, FADED * alpha)
+        return target
+
+
+class SarsaLambda(Tracing, Learner):
+    """SARSA with eligibility traces; the first choice for continuous observations."""
+
+    defaults: ClassVar = {"alpha": Decay(0.1, 0, 1000), "epsilon": Decay(1.0, 0, 100)}
+    moves_weights = prefers_tiles = True
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -98,7 +177,7 @@ class SarsaLambda(Learner):
         """
         traces = step.memory
         if step.time == 0:
-            credit_and_fade(q, traces, 0.0, 0.0, FADED)
+            clear(traces)
         target = step.reward + step.discount * q[step.next_state, step.next_action]
         error = target - q[step.state, step.action]
         set_trace(traces, step.state, step.action, step.alpha)
@@ -107,22 +186,6 @@ class SarsaLambda(Learner):
 
     @staticmethod
     def linear_rule(q: np.ndarray, step: Step) -> float:
-        """True online SARSA(λ), with dutch traces. Sutton and Barto, section 12.7."""
-        (traces, weights, x), state, action = step.memory, step.state, step.action
-        if step.time == 0:
-            credit_and_fade(weights, traces, 0.0, 0.0, FADED)
-            traces.old_value[0] = q[state, action]
-        alpha = step.alpha / squared_length(x, state)
-        value, next_value = q[state, action], q[step.next_state, step.next_action]
-        target = step.reward + step.discount * next_value
-        drift = value - traces.old_value[0]
-
-        share, code = 1 - alpha * dot(traces.z, x, state, action), x.codes[state]
-        for i in range(x.indices.shape[1]):
-            feature, amount = x.indices[code, i], x.amounts[code, i]
-            set_trace(traces, feature, action, traces.z[feature, action] + share * amount)
-            weights[feature, action] -= alpha * drift * amount
-        change = alpha * (target - value + drift)
-        credit_and_fade(weights, traces, change, step.discount * traces.lam, FADED)
-        traces.old_value[0] = next_value
-        return target
+        """On overlapping features it is true online SARSA(λ)."""
+        value, next_value = q[step.state, step.action], q[step.next_state, step.next_action]
+        return true_online(step, step.action, value, next_value, FADED)

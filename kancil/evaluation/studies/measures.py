@@ -29,9 +29,9 @@ def check_measurable(name: str, label: str, scorer: Scorer, learns_there: bool) 
     lack = None
     if one_of("measure", name, MEASURES) == "regret" and not learns_there:
         lack = "agents play another environment than they are scored on"
-    elif name == "regret" and scorer.regret(0.0, 0.0, 0, 0) is None:
+    elif name == "regret" and scorer.regret() is None:
         lack = "its optimum is unknown"
-    elif name == "value_error" and (not scorer.model or scorer.model.hides_state):
+    elif name == "value_error" and not scorer.as_met_by().model:
         lack = "its true values are unknown"
     elif name == "average_reward" and scorer.model and not scorer.is_continuing:
         lack = "its episodes can end"

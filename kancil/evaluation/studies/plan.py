@@ -39,7 +39,7 @@ class Task(NamedTuple):
 
     @property
     def reason(self) -> str | None:
-        return None if self.scorer.judge else self.scorer.reason
+        return None if self.scorer.judge or self.scorer.task else self.scorer.reason
 
 
 class Entrant(NamedTuple):

@@ -133,8 +133,9 @@ def _unpacked(value: Any, folder: Path) -> Any:
 
 def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
     scorer, trainer, method = kit.scorer, kit.trainer, kit.method
-    # An environment with a model remembers nothing past a reset, so runs can share it.
-    if trainer.model and not trainer.current.must_be_stepped and not issubclass(cls, Foreign):
+    # With a model or plain functions it keeps nothing past a seed, so runs can share it.
+    is_plain = trainer.model or trainer.current.dynamics
+    if is_plain and not trainer.current.must_be_stepped and not issubclass(cls, Foreign):
         trainer.current.lend_to(env := trainer.env)
     else:
         env = trainer.new_env()
@@ -151,17 +152,14 @@ def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed:
         score = scorer(agent, episodes=count, seed=seed, policy=method.policy)
         is_quick = not scorer.model or scorer.model.n_states <= FEW_STATES
         plays = agent.steps > steps and not isinstance(agent, Planner)
-        finished, now = agent.episodes.total, (len(agent.episodes), agent.steps)
-        has_regret = trainer is scorer and not isinstance(agent, Planner)
+        has_regret = trainer is scorer and agent.plays_the_task
         measured = {
             "episodes": len(agent.episodes),
             "online_return": online.mean() if len(online) else None,
             "episode_return": score.episode_return if is_last or is_quick else None,
             "average_reward": score.average_reward,
             "online_reward": (agent.earned - earned) / (agent.steps - steps) if plays else None,
-            "regret": scorer.regret(finished, agent.earned - finished, *now)
-            if has_regret
-            else None,
+            "regret": scorer.regret(agent) if has_regret else None,
             "step": agent.steps,
         }
         rows.append([(vars(score) | measured)[name] for name in COLUMNS])

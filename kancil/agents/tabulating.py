@@ -6,8 +6,8 @@ from typing import TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kancil.agents import Agent
 from kancil.agents.asking import Asked, Predicts
+from kancil.agents.base import Agent
 from kancil.agents.engine.choices import one_hot
 from kancil.agents.features.numbering import Numbering, rows_of_states
 from kancil.inspection.actions import Actions

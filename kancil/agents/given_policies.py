@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kancil.agents.asking import Predicts
 from kancil.agents.engine.choices import masked
@@ -122,3 +123,24 @@ class _Greedy:
     def predict(self, observation: Observation, action_masks: Any = None) -> tuple[Action, None]:
         legal = action_masks if np.shape(action_masks) == (self._actions.n,) else None
         return self._actions.numbered(int(masked(self._row_of(observation), legal).argmax())), None
+
+
+class ArrayPolicy:
+    """An action, or a row of probabilities, for each observation."""
+
+    def __init__(self, given: ArrayLike, env: gym.Env, rng: np.random.Generator) -> None:
+        self.numbering, self._actions = Numbering(env.observation_space), Actions(env.action_space)
+        rows, n_actions, policy = self.numbering.n_states, self._actions.n, np.asarray(given)
+        if policy.shape == (rows,):
+            policy = policy[:, None] == np.arange(n_actions)
+        valid = policy.shape == (rows, n_actions) and (policy >= 0).all()
+        if not (valid and np.allclose(policy.sum(axis=1), 1)):
+            raise ValueError(
+                f"A policy needs, for each of {rows} states, an action from 0 to {n_actions - 1} "
+                f"or {n_actions} probabilities that sum to 1."
+            )
+        self.chances, self._rng = policy / policy.sum(axis=1, keepdims=True, dtype=float), rng
+
+    def predict(self, observation: Observation, deterministic: bool) -> tuple[Action, None]:
+        chances = self.chances[self.numbering.state(observation)]
+        return self._actions.numbered(self._rng.choice(len(chances), p=chances)), None

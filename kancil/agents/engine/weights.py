@@ -1,0 +1,54 @@
+"""Weights on sparse features, for linear values and for rules that reach back to earlier states.
+
+A table is the special case with one feature for each row. So such a rule is written once, with
+these functions, and runs on both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Features(NamedTuple):
+    """x(s) for each observation that has a code. `step.seen` is such a code."""
+
+    indices: np.ndarray  # for each code, which features are active
+    amounts: np.ndarray  # and how much
+    scales_alpha: bool  # whether a step size is divided by x · x, as in Sutton and Barto (9.19)
+
+
+class Weights(NamedTuple):
+    w: np.ndarray  # features × columns
+    x: Features
+
+
+def dot(w: np.ndarray, x: Features, seen: int, column: int) -> float:
+    """w[:, column] · x(seen): the value of that observation."""
+    total = 0.0
+    for i in range(x.indices.shape[1]):
+        total += w[x.indices[seen, i], column] * x.amounts[seen, i]
+    return total
+
+
+def add(w: np.ndarray, x: Features, seen: int, column: int, times: float) -> None:
+    """w[:, column] += times × x(seen)."""
+    for i in range(x.indices.shape[1]):
+        w[x.indices[seen, i], column] += times * x.amounts[seen, i]
+
+
+def step_size(alpha: float, x: Features, seen: int) -> float:
+    """The alpha of the textbook's formulas."""
+    if not x.scales_alpha:
+        return alpha
+    squared_length = 1e-12
+    for i in range(x.amounts.shape[1]):
+        squared_length += x.amounts[seen, i] * x.amounts[seen, i]
+    return alpha / squared_length
+
+
+def move_towards(weights: Weights, seen: int, column: int, target: float, alpha: float) -> None:
+    """w += alpha [target - w · x] x. Sutton and Barto (9.7)."""
+    w, x = weights
+    value = dot(w, x, seen, column)
+    if value > -np.inf:  # a mask may have changed since it was seen
+        add(w, x, seen, column, step_size(alpha * (target - value), x, seen))

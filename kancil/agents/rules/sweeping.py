@@ -1,0 +1,80 @@
+"""Prioritized sweeping: planning works back from what has changed (Sutton and Barto, 8.4)."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from kancil.agents.engine.schedules import Decay
+from kancil.agents.engine.step import NONE, Memory, Step
+from kancil.agents.rules.counts import CountingLearner, Counts, count, expected_target
+from kancil.agents.rules.dyna import MOST_PLANNING_STEPS
+from kancil.agents.rules.queue import Queue, check_queue, new_queue, pop, push
+from kancil.agents.saving import State
+from kancil.checks import number, whole_number
+
+
+class Sweeping(NamedTuple):
+    gamma: float
+    planning_steps: int
+    theta: float
+    counts: Counts
+    queue: Queue  # of states and actions, each numbered state × actions + action
+    updates: np.ndarray  # how many were made, as an array of one
+
+
+def consider(q: np.ndarray, memory: Sweeping, state: int, action: int) -> None:
+    """Queue this state and action, if an update would change its value by more than theta."""
+    change = abs(expected_target(q, memory.counts, state, action, memory.gamma) - q[state, action])
+    if memory.theta < change < np.inf:
+        push(memory.queue, state * q.shape[1] + action, change)
+
+
+class PrioritizedSweeping(CountingLearner):
+    """Plans on a model that it learns, and makes the updates that change most first.
+
+    Settings:
+        planning_steps: the most updates after each real step.
+        theta: θ, the least change that is worth an update.
+    """
+
+    planning_steps: int = 10
+    theta: float = 1e-4
+
+    # The model already averages over outcomes, so an update can go all the way.
+    defaults: ClassVar = {"alpha": 1.0, "epsilon": Decay(1.0, 0.0, 1000)}
+
+    @property
+    def updates(self) -> int:
+        return int(self.memory.updates[0])
+
+    def new_memory(self) -> Memory:
+        steps = whole_number("planning_steps", self.planning_steps, 1, MOST_PLANNING_STEPS)
+        theta, queue = number("theta", self.theta, 0), new_queue(self.visits.size)
+        return Sweeping(self.gamma, steps, theta, self.no_counts(), queue, np.zeros(1))
+
+    def load_state_dict(self, saved: State) -> None:
+        super().load_state_dict(saved)
+        check_queue(self.memory.queue)
+
+    @staticmethod
+    def rule(q: np.ndarray, step: Step) -> float:
+        """Update the first S, A in the queue, and then consider all that are known to lead to S."""
+        gamma, planning_steps, _, counts, queue, updates = step.memory
+        count(counts, step)
+        consider(q, step.memory, step.state, step.action)
+        for _ in range(planning_steps):
+            if queue.size[0] == 0:
+                break
+            state, action = divmod(pop(queue), q.shape[1])
+            if (
+                counts.tries[state, action] and q[state, action] > -np.inf
+            ):  # unless it has restarted
+                expected = expected_target(q, counts, state, action, gamma)
+                q[state, action] += step.alpha * (expected - q[state, action])
+                updates[0] += 1
+            index = counts.into[state]
+            while index != NONE:
+                before = counts.outcomes[index]
+                consider(q, step.memory, before["state"], before["action"])
+                index = counts.also_into[index]
+        return np.nan

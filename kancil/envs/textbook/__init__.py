@@ -1,0 +1,1 @@
+"""The small problems of Sutton and Barto, apart from the mazes."""
