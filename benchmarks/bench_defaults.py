@@ -13,6 +13,7 @@ import kancil
 from kancil.agents import AGENTS, Learner, Predictor, make
 from kancil.envs import make_env
 from kancil.evaluation import Scorer
+from kancil.planning import NoModelError
 
 PROBLEMS = {
     "classic": "classic",
@@ -56,8 +57,15 @@ def reward_a_pull(name):
     return np.mean([make(name, env, seed=seed).learn(1000).earned / 1000 for seed in range(2000)])
 
 
+def cell(measure, name, scorer):
+    try:
+        return f"{round(measure(name, scorer))}"
+    except NoModelError:
+        return "refused"
+
+
 def rows(measure, names):
-    return [[f"`{n}`", *(f"{measure(n, each):.0f}" for each in SCORERS.values())] for n in names]
+    return [[f"`{n}`", *(cell(measure, n, each) for each in SCORERS.values())] for n in names]
 
 
 if __name__ == "__main__":

@@ -20,6 +20,10 @@ WIDTH, HEIGHT, COLOURS = 900, 520, 48
 def measure(name):
     with tempfile.TemporaryDirectory() as folder:
         line = [sys.executable, ROOT / "experiments" / f"{name}.py", "--out", folder, "--overwrite"]
+        has_runs = "def main(runs=" in line[1].read_text("utf-8")
+        subprocess.run(
+            line + ["--runs", "1"] * has_runs, check=True, capture_output=True
+        )  # compiles
         seconds = best_seconds(lambda: subprocess.run(line, check=True, capture_output=True), 1)
         picture = Image.open(next(Path(folder).glob("*.png"))).convert("RGB")
     picture.thumbnail((WIDTH, HEIGHT), Image.Resampling.LANCZOS)

@@ -64,15 +64,16 @@ def main(runs=20, largest=4, out=Path("runs/planning"), overwrite=False):
     updates = [
         over_runs(updates_needed, env, -(-runs // 4), *PLANNERS).mean(axis=1) for env in mazes
     ]
-    sweeping.loglog(
-        [env.maze.open_cells for env in mazes], updates, marker=".", label=list(PLANNERS)
-    )
+    sizes = [env.maze.open_cells for env in mazes]
+    sweeping.loglog(sizes, updates, marker=".", label=list(PLANNERS))
     sweeping.set(title="Ever finer mazes", xlabel="States", ylabel="Updates until nearly optimal")
+    sweeping.minorticks_off()
+    sweeping.set_xticks(sizes, sizes)
 
     env = make_env("kancil/Racetrack-v0")
     agent = make("rtdp", env, seed=0).learn_episodes(4000)
     score, visits = kancil.score(agent, env), agent.visits.sum(axis=1)[env.unwrapped.mdp.reachable]
-    racing.semilogy(agent.episodes.lengths.reshape(-1, 20).mean(axis=1).repeat(20), label="rtdp")
+    racing.plot(agent.episodes.lengths.reshape(-1, 20).mean(axis=1).repeat(20), label="rtdp")
     racing.axhline(-score.optimum, color="black", linestyle=":", label="exact: the best policy")
     racing.set(title="Racetrack", xlabel="Episodes", ylabel="Steps to the finish")
     print(f"RTDP came to {np.mean(visits <= 100):.0%} of {len(visits):,} states at most 100 times.")

@@ -40,7 +40,6 @@ def compare(
     from kancil.evaluation.studies.study import FailedRunsWarning
     from kancil.evaluation.studies.tables import is_exact
 
-    objective = objective or "value"
     for path in paper or ():
         check_paper_file(path, overwrite)
     with warnings.catch_warnings(action="ignore", category=FailedRunsWarning):
@@ -64,6 +63,7 @@ def compare(
             overwrite=overwrite,
             progress=True,
         )
+    objective = found.settings["objective"]
     for label, described in found.settings["environments"].items():
         results, summary, differences = (
             table[table.environment == label] if "environment" in table else table

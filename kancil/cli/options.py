@@ -41,7 +41,10 @@ RunSteps = Annotated[int | None, Option("--steps", help="Steps in each run.  [de
 LearnEpisodes = Annotated[int | None, Option(help="Episodes in each run, in place of --steps.")]
 Objective = Annotated[
     str | None,
-    Option(help="value, episode_return, average_reward, regret or value_error.  [default: value]"),
+    Option(
+        help="value, episode_return, average_reward, regret or value_error.  "
+        "[default: value, or for prediction value_error]"
+    ),
 ]
 Policy = Annotated[
     str | None, Option(help="greedy, or own with its exploring.  [default: the agent's usual one]")

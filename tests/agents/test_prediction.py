@@ -89,9 +89,7 @@ def test_divergence_is_a_curve_only_where_the_book_expects_it():
     for each in both_ways(env):
         agent = make("td", each, seed=0, **example).learn(20_000 if each is env else 6000)
         assert kancil.score(agent, env).value_error > 1e100
-    study = kancil.compare(
-        env, ["td"], settings=example, objective="value_error", seeds=2, workers=1
-    )
+    study = kancil.compare(env, ["td"], settings=example, seeds=2, workers=1)
     assert study.results.value_error.iloc[-1] == np.inf and study.figure("value_error")
     with pytest.raises(ValueError, match="diverged"):
         make("td", WALK, features=100 * np.eye(7), alpha=1, seed=0).learn(10_000)

@@ -92,6 +92,8 @@ def test_regret_is_against_each_seeds_own_best_arm():
     agents = [make("sample-average", gym.make(TESTBED), seed=s).learn(100) for s in range(3)]
     expected = [100 * agent.task_state.max() - agent.earned for agent in agents]
     assert study.results.regret.tolist() == pytest.approx(expected)
+    best_arms = [agent.task_state.max() for agent in agents]
+    assert study.summary.optimum[0] == pytest.approx(np.mean(best_arms))
     with pytest.raises(ValueError, match="has no regret"):
         kancil.compare(TESTBED, env_args={"drift": 0.1}, objective="regret")
     with pytest.raises(ValueError, match="cannot be scored where the wrapper"):

@@ -99,16 +99,20 @@ class DynaQPlus(DynaQ):
     replaces what was known. If it happens again the action is random, and outcomes are averaged.
 
     Settings:
-        kappa: κ, the weight of that bonus.
+        kappa: κ, the weight of that bonus. Bonuses add up along a route, so by default it is
+            (1 - gamma) / 50, and at least 0.00001.
     """
 
-    kappa: float = 1e-4
+    kappa: float | None = None
 
     name = "dyna-q-plus"
-    defaults: ClassVar = DynaQ.defaults | {"epsilon": 0.1}
 
     def new_memory(self) -> Memory:
-        kappa = number("kappa", self.kappa, 0)
+        kappa = (
+            max((1 - self.gamma) / 50, 1e-5)
+            if self.kappa is None
+            else number("kappa", self.kappa, 0)
+        )
         tables = self.new_table(), self.new_table() > 0
         return Curiosity._make([*super().new_memory(), kappa, np.zeros(1), *tables])
 

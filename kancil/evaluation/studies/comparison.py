@@ -16,6 +16,7 @@ from kancil.evaluation.studies.plan import (
     make_tasks,
     seed_list,
     share_out,
+    usual_objective,
 )
 from kancil.evaluation.studies.runs import Method
 from kancil.evaluation.studies.study import open_study
@@ -57,7 +58,7 @@ def compare(
     seeds: int | Sequence[int] = 30,
     steps: int | None = None,
     learn_episodes: int | None = None,
-    objective: str = "value",
+    objective: str | None = None,
     policy: str | None = None,
     score_on: Any = None,
     episodes: int | None = None,
@@ -80,7 +81,8 @@ def compare(
             or a dictionary from labels to them.
         seeds: how many, counting from 0, or the seeds themselves.
         steps, learn_episodes: how long each run is; by default 100,000 steps.
-        objective: the measure by which agents are compared.
+        objective: the measure by which agents are compared: by default their value, or if all of
+            them predict, their value_error.
         policy: "greedy" or "own", as in `score`.
         score_on: the environment to score in, if it is not the one that agents learn in.
         episodes: how many to play for each sampled score.
@@ -92,6 +94,7 @@ def compare(
     """
     entries = entries_of(agents)
     entrants = list(map(make_entrant, entries, share_out(settings or {}, entries)))
+    objective = objective or usual_objective(entries)
     sizes = seed_list(seeds), checkpoint_list(steps, learn_episodes, checkpoints)
     method = Method(learn_episodes is not None, policy, episodes, objective)
     plan = Plan(make_tasks(env, gamma, env_args, [{}], score_on), entrants, *sizes, method)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent
+from kancil.agents import Agent, Predictor
 from kancil.agents.fit import check_fit
 from kancil.agents.fit import describe_env as what_is_seen
 from kancil.agents.foreign import Foreign
@@ -180,6 +180,10 @@ def entries_of(agents: Any) -> list[Entry]:
         names = {cls.name, cls.label_for(implied), str(agent), label or cls.name}
         entries.append(Entry(label, cls, implied, dict(own), names))
     return entries
+
+
+def usual_objective(entries: list[Entry]) -> str:
+    return "value_error" if all(issubclass(each.cls, Predictor) for each in entries) else "value"
 
 
 def make_entrant(

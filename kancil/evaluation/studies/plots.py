@@ -15,7 +15,7 @@ from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.scoring import sorted_references
 from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import show
-from kancil.evaluation.studies.statistics import normalised
+from kancil.evaluation.studies.statistics import mean_optimum, normalised
 from kancil.evaluation.studies.tables import final_rows, is_exact, unit_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -51,15 +51,17 @@ def draw_curves(
             _draw_panel(online, results, "online_return", best_returns[label])
             online.set(ylabel="Return of an episode")
         online.set(title="While learning (exploring included)")
-        _draw_panel(greedy, results, "value", results.optimum.max())
+        is_error = settings.get("objective") == "value_error"
+        _draw_panel(greedy, results, "value_error" if is_error else "value")
         greedy.set(
             title=f"{scored} ({'exact' if is_exact(results) else 'sampled'})",
-            ylabel=f"Value of the start, gamma {gamma:g}",
+            ylabel=f"{'Value error' if is_error else 'Value of the start'}, gamma {gamma:g}",
         )
         for axes, levels in zip(
             (online, greedy), sorted_references(references[label], gamma), strict=True
         ):
-            for (name, level), style in zip(levels.items(), cycle((":", "-."))):
+            shown_levels = {} if is_error and axes is greedy else levels
+            for (name, level), style in zip(shown_levels.items(), cycle((":", "-."))):
                 axes.axhline(level, color="black", linestyle=style, linewidth=1, label=name)
         legend |= _entries(online) | _entries(greedy)
         seeds = len(settings["seeds"])
@@ -78,7 +80,7 @@ def draw_measure(studies: list[pd.DataFrame], measure: str) -> Figure:
     for index, (label, results) in enumerate(panels[:MOST_PANELS]):
         axes = figure.add_subplot(down, across, index + 1)
         results = results.assign(agent=results.algorithm) if "algorithm" in results else results
-        _draw_panel(axes, results, measure, results.optimum.max() if measure == "value" else None)
+        _draw_panel(axes, results, measure)
         axes.set_title(str(label), parse_math=False)
         axes.set(ylabel=title if index % across == 0 else "")
         legend |= _entries(axes)
@@ -108,7 +110,7 @@ def draw_sensitivity(
             by_seed = runs.groupby([name, "seed"]).score.mean(skipna=False)
             samples = {x: by_seed[v].to_numpy() for x, v in enumerate(values) if v in by_seed}
             _draw_means(axes, samples, colour, marker, algorithm)
-        optimum = 1 if scales else last.optimum.max()
+        optimum = 1 if scales else mean_optimum(last)
         _finish(axes, optimum if objective == "value" and last.optimum.notna().all() else None)
         labels = [show(value) for value in values]
         slant: dict = {"rotation": 25, "ha": "right"} if len("".join(labels)) > 36 else {}
@@ -124,7 +126,15 @@ def draw_sensitivity(
     return figure
 
 
-def _draw_panel(axes: Axes, results: pd.DataFrame, column: str, optimum: float | None) -> None:
+def _draw_panel(
+    axes: Axes, results: pd.DataFrame, column: str, optimum: float | None = None
+) -> None:
+    if column == "value":
+        optima = {step: mean_optimum(at) for step, at in results.groupby(unit_of(results))}
+        if np.ptp(list(optima.values())) > 1e-12:  # the task changes with time
+            axes.plot(list(optima), list(optima.values()), "k--", linewidth=1, label="optimum")
+        else:
+            optimum = mean_optimum(results)
     agents = results.groupby("agent", sort=False)
     for (agent, rows), colour, marker in zip(agents, cycle(COLOURS), cycle(MARKERS)):
         if (rows.error != "").any():

@@ -31,7 +31,7 @@ def summarise(last: pd.DataFrame, record: dict[str, Any], objective: str = "valu
             is_known = runs.gap.notna().all() and runs.exact.all()
             reached = (runs.gap <= REACHED * runs.optimum.abs()).sum()
             row |= {
-                "optimum": runs.optimum.max(),
+                "optimum": mean_optimum(runs),
                 "gap": _mean(runs.gap),
                 "never_ends": int(runs.never_ends.sum()),
                 "optimal": reached if is_known else math.nan,
@@ -41,6 +41,11 @@ def summarise(last: pd.DataFrame, record: dict[str, Any], objective: str = "valu
             policy = record["agents"][agent]["policy"]
             rows.append(row | {"policy": policy, "settings": differing[agent]})
     return pd.DataFrame(rows)
+
+
+def mean_optimum(runs: pd.DataFrame) -> float:
+    """It differs between runs where a task is drawn anew for each seed."""
+    return runs.optimum.max() if runs.optimum.nunique() < 2 else runs.optimum.mean()
 
 
 def differing_settings(agents: dict[Any, dict[str, Any]]) -> dict[Any, str]:
@@ -103,7 +108,7 @@ def scales(tasks: list[Task], last: pd.DataFrame, objective: str) -> dict[str, t
             found[label] = better * means.min(), better * max(means.max(), means.min() + TIE)
             continue
         floor = scorer(make("random", scorer.env, seed=0)).value
-        floor = floor if np.isfinite(floor) else runs.value.min()
+        floor = floor if np.isfinite(floor) and not scorer.task else runs.value.min()
         top = runs.groupby("agent").value.mean().max() if scorer.optimum is None else scorer.optimum
         # Where nothing beat random play, there is no scale, and values are only shifted.
         found[label] = floor, top if top > floor else floor + max(1.0, abs(floor))

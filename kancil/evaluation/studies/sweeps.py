@@ -22,6 +22,7 @@ from kancil.evaluation.studies.plan import (
     make_tasks,
     seed_list,
     share_out,
+    usual_objective,
 )
 from kancil.evaluation.studies.runs import Method
 from kancil.evaluation.studies.study import open_study
@@ -71,7 +72,7 @@ def sweep(
     confirm_seeds: int = 30,
     steps: int | None = None,
     learn_episodes: int | None = None,
-    objective: str = "value",
+    objective: str | None = None,
     policy: str | None = None,
     score_on: Any = None,
     episodes: int | None = None,
@@ -101,6 +102,7 @@ def sweep(
         )
         for varied in _combinations(own_grid)
     ]
+    objective = objective or usual_objective(entries)
     sizes = seed_list(seeds), checkpoint_list(steps, learn_episodes, checkpoints)
     tasks = make_tasks(env, gamma, env_args, _combinations(of_envs), score_on)
     plan = Plan(
