@@ -8,9 +8,10 @@ from kancil.lazy import importer
 
 if TYPE_CHECKING:
     from kancil.agents import load
+    from kancil.checking import check_algorithm, check_env, check_files
     from kancil.evaluation import compare, score, sweep
 
-__all__ = ["compare", "load", "score", "sweep"]
+__all__ = ["check_algorithm", "check_env", "check_files", "compare", "load", "score", "sweep"]
 
 gymnasium.register(
     "kancil/Maze-v0",
@@ -36,5 +37,6 @@ for _name, _home in {
     gymnasium.register(f"kancil/{_name}-v0", f"kancil.envs.{_home}:{_name}Env")
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
+_HOMES |= dict.fromkeys(("check_algorithm", "check_env", "check_files"), "checking")
 
 __getattr__ = importer(__name__, _HOMES)

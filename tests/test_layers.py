@@ -10,6 +10,7 @@ ROOT = Path(kancil.__file__).parent
 LAYERS = [
     "cli",
     "viewer",
+    "checking",
     "evaluation",
     "envs",
     "agents",

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kancil.cli import beasiswa, compare, evolve, listing, score, solve, sweep, train, watch
+from kancil.cli import beasiswa, check, compare, evolve, listing, score, solve, sweep, train, watch
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -23,6 +23,7 @@ for command in (
     compare.compare,
     sweep.sweep,
     watch.watch,
+    check.check,
     beasiswa.beasiswa,
     evolve.evolve,
 ):

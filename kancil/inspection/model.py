@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import gymnasium as gym
@@ -54,18 +54,18 @@ def read_model(env: gym.Env, budget: Budget = WHOLE_BUDGET) -> Reading:
         raise NoModelError(f"{env_name(env)} has no single model: it {how}.")
     inner, is_unchanged = env.unwrapped, not change_to_behaviour(env)
     own = None
-    if is_unchanged and _SAMPLES_ITS_MODEL in map(full_name, authors(inner, "step")):
+    if samples_its_model(env):
         assert isinstance(inner, OffersModel)
         own = Reading(inner.mdp, own_observations(env), time_limit(env))
         if own.observations:
             return own
-    table = _read_table(env)
+    table = read_table(env)
     if is_unchanged and table and type(inner).__module__.startswith("gymnasium.envs.toy_text"):
         return Reading(table, Observations.numbered(env.observation_space), time_limit(env))
     if isinstance(inner, OffersJudge) and is_unchanged:
         raise NoModelError(f"{env_name(env)} has a judge of its own, and no table of states.")
 
-    explored = explore(env, _budget_for(env, budget, table))
+    explored = explore(env, budget_for(env, budget, table))
     if explored.arrays is None:
         if own:
             return own
@@ -74,12 +74,18 @@ def read_model(env: gym.Env, budget: Budget = WHOLE_BUDGET) -> Reading:
         raise error
     arrays, notes = explored.arrays, tuple[str, ...]()
     if is_unchanged and table and explored.observations and explored.observations.are_numbered:
-        if not _difference(arrays, table, 1e-12):
+        if not any(differences(arrays, table, 1e-12)):
             arrays = table._replace(start=arrays.start)  # it also has the states that none reach
-        elif difference := _difference(arrays, table, 1e-6):  # more than float32's rounding
-            notes = (f"`P` and `step` disagree on {difference}. Kancil follows `step`.",)
+        elif wrong := next(differences(arrays, table), None):
+            place = f"action {wrong.action} in state {wrong.state}"
+            notes = (f"`P` and `step` disagree on {place}. Kancil follows `step`.",)
     limit = explored.time_limit
     return Reading(arrays, explored.observations, limit, True, explored.keeps_a_log, notes)
+
+
+def samples_its_model(env: gym.Env) -> bool:
+    writers = map(full_name, authors(env.unwrapped, "step"))
+    return _SAMPLES_ITS_MODEL in writers and not change_to_behaviour(env)
 
 
 def watch_for_edits(env: gym.Env, is_explored: bool) -> Callable[[], bool]:
@@ -91,7 +97,7 @@ def watch_for_edits(env: gym.Env, is_explored: bool) -> Callable[[], bool]:
     return lambda: outline != _outline(env) or table != getattr(env.unwrapped, "P", None)
 
 
-def _budget_for(env: gym.Env, budget: Budget, table: ModelArrays | None) -> Budget:
+def budget_for(env: gym.Env, budget: Budget, table: ModelArrays | None) -> Budget:
     for layer in layers(env):
         if isinstance(layer, OffersBudget) and budget.calls:
             return Budget(whole_number("exploration_budget", layer.exploration_budget))
@@ -111,7 +117,7 @@ def _outline(env: gym.Env) -> list[object]:
     ]
 
 
-def _read_table(env: gym.Env) -> ModelArrays | None:
+def read_table(env: gym.Env) -> ModelArrays | None:
     """`P`, if there is one in the usual form."""
     inner, states, actions = env.unwrapped, env.observation_space, env.action_space
     if not (isinstance(states, Discrete) and isinstance(actions, Discrete)):
@@ -134,8 +140,19 @@ def _read_table(env: gym.Env) -> ModelArrays | None:
     return ModelArrays(outcomes, int(actions.n), start=start)
 
 
-def _difference(explored: ModelArrays, table: ModelArrays, share: float) -> str | None:
-    """The first row in which the table is not what the code does."""
+class Difference(NamedTuple):
+    """The chance of each (next state, reward, terminated), by the code and by the table."""
+
+    state: int
+    action: int
+    real: Counter
+    claimed: Counter
+
+
+def differences(
+    explored: ModelArrays, table: ModelArrays, share: float = 1e-6
+) -> Iterator[Difference]:
+    """The rows in which the table is not what the code does, by more than float32's rounding."""
 
     def row_of(outcomes: Outcomes, row: int) -> Counter:
         found: Counter = Counter()
@@ -150,5 +167,4 @@ def _difference(explored: ModelArrays, table: ModelArrays, share: float) -> str 
     for row in np.flatnonzero(np.repeat(lengths.any(axis=1), explored.n_actions)).tolist():
         real, claimed = row_of(explored.outcomes, row), row_of(table.outcomes, row)
         if any(abs(real[key] - claimed[key]) > share * real[key] for key in real | claimed):
-            return "action {1} in state {0}".format(*divmod(row, explored.n_actions))
-    return None
+            yield Difference(*divmod(row, explored.n_actions), real, claimed)

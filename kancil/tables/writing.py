@@ -63,22 +63,22 @@ def _written(cells: pd.Series, decimal_mark: str) -> list[Any]:
     return np.array([*texts, ""], dtype=object)[places].tolist()
 
 
-def write_xlsx(table: pd.DataFrame, path: Path) -> None:
+def write_xlsx(table: pd.DataFrame, path: Path, title: str = "Recommendations") -> None:
     if len(table) > MOST_XLSX_ROWS or table.shape[1] > MOST_XLSX_COLUMNS:
         raise ValueError(
             f"A sheet holds {MOST_XLSX_ROWS:,} rows of {MOST_XLSX_COLUMNS:,} columns, not "
             f"{len(table):,} of {table.shape[1]:,}. Write a .csv file."
         )
     try:
-        _write_workbook(table, path)
+        _write_workbook(table, path, title)
     except XlsxFileError as error:
         raise ValueError(f"Cannot write the workbook in {path.parent}: {error}") from None
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+def _write_workbook(table: pd.DataFrame, path: Path, title: str) -> None:
     options = {"constant_memory": True, "remove_timezone": True}
     with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet("Recommendations")
+        sheet = book.add_worksheet(title)
         formats = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
         bold = book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)

@@ -15,6 +15,8 @@ BUST = 0
 class CountedBlackjack(gym.Env):
     """Keeps only the player's total and the dealer's open card. The hidden card is drawn last."""
 
+    stands_for = "player"  # the attribute of Gymnasium's that its own are worked out from
+
     def __init__(self, real: BlackjackEnv) -> None:
         self.observation_space, self.action_space = real.observation_space, real.action_space
         self.natural, self.sab = real.natural, real.sab

@@ -66,12 +66,8 @@ _remembered: deque[_Remembered] = deque(maxlen=8)
 
 def explore(env: gym.Env, budget: Budget) -> Explored:
     """The result depends on the environment and the budget alone, never on what is remembered."""
-    if budget.calls == 0:
-        return Explored(reason="exploring is switched off")
-    if not Actions(env.action_space).n:
-        return Explored(reason="its actions are continuous, or too many to list")
-    if count_columns(env.observation_space) > LARGEST_OBSERVATION:
-        return Explored(reason=f"an observation has more than {LARGEST_OBSERVATION:,} numbers")
+    if reason := why_not(env, budget):
+        return Explored(reason=reason)
     try:
         known = _recalled(env) or _Remembered(frozenset(), [], 0.0, _OUT_OF_NOTHING)
         weight = known.weight or (not budget.is_asked_for and _weight(env))
@@ -92,6 +88,17 @@ def explore(env: gym.Env, budget: Budget) -> Explored:
     return explored
 
 
+def why_not(env: gym.Env, budget: Budget) -> str | None:
+    """What rules exploring out from the start."""
+    if budget.calls == 0:
+        return "exploring is switched off"
+    if not Actions(env.action_space).n:
+        return "its actions are continuous, or too many to list"
+    if count_columns(env.observation_space) > LARGEST_OBSERVATION:
+        return f"an observation has more than {LARGEST_OBSERVATION:,} numbers"
+    return None
+
+
 _OUT_OF_NOTHING = Explored(ran_out=True)
 
 
@@ -110,17 +117,17 @@ def _explored(env: gym.Env, calls: float) -> tuple[Explored, frozenset[Label]]:
     trial = copy_env(env)
     if is_shared(trial, env):
         raise GiveUp("it cannot be copied")
-    trial, outer_limit = _bare(trial)
+    trial, outer_limit = bare(trial)
     stage = Stage(trial, calls)
     try:
-        with _progress(env, stage) as report, silence():
+        with progress(env, stage) as report, silence():
             with stage.set_up():
                 found = search(stage, outer_limit, report)
             arrays, observations = merged(
                 found, stage.sights, env.observation_space, stage.actions.n
             )
             moves = int(min(max(stage.calls / 10, FEWEST_MOVES), MOST_MOVES))
-            with _real_play(env):
+            with real_play(env):
                 mismatch = find_mismatch(env, arrays, observations, found.time_limit, moves)
             if mismatch:
                 raise GiveUp(mismatch)
@@ -136,7 +143,7 @@ def _explored(env: gym.Env, calls: float) -> tuple[Explored, frozenset[Label]]:
     return explored, frozenset(found.overwritten)
 
 
-def _bare(env: gym.Env) -> tuple[gym.Env, int | None]:
+def bare(env: gym.Env) -> tuple[gym.Env, int | None]:
     """Without the wrappers that only check or record, or a time limit that no other can see."""
     limits, is_seen = [], False
     holder = gym.Wrapper(env)
@@ -155,7 +162,7 @@ def _bare(env: gym.Env) -> tuple[gym.Env, int | None]:
 
 
 @contextmanager
-def _real_play(env: gym.Env) -> Iterator[None]:
+def real_play(env: gym.Env) -> Iterator[None]:
     """A copy shares the user's globals and classes, which must be left as they were."""
     graph = Graph(env)
     try:
@@ -178,7 +185,7 @@ def _weight(env: gym.Env) -> float:
     trial = copy_env(env)
     if is_shared(trial, env):
         raise GiveUp("it cannot be copied")
-    stage = Stage(_bare(trial)[0], WEIGHING_CALLS)
+    stage = Stage(bare(trial)[0], WEIGHING_CALLS)
     with silence(), stage.set_up(), suppress(StartOver, OutOfBudget, Strayed):
         sys.settrace(count)
         try:
@@ -189,7 +196,7 @@ def _weight(env: gym.Env) -> float:
 
 
 @contextmanager
-def _progress(env: gym.Env, stage: Stage) -> Iterator[Callable[[int], None]]:
+def progress(env: gym.Env, stage: Stage) -> Iterator[Callable[[int], None]]:
     terminal, due, width = sys.stderr, time.monotonic() + 2, 0
 
     def report(states: int) -> None:

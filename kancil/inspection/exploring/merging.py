@@ -17,7 +17,7 @@ MOST_NUMBERED = 200_000
 MOST_MERGING_WORK = 50_000_000
 
 
-class _Edges(NamedTuple):
+class Edges(NamedTuple):
     sources: np.ndarray
     actions: np.ndarray
     targets: np.ndarray
@@ -37,10 +37,8 @@ def merged(
         keys: dict[bytes, int] = {}
         numbers = np.array([keys.setdefault(_key(space, each), len(keys)) for each in seen])
     looks, endings = numbers[node_sights], np.array(found.endings)
-    columns = np.array(found.outcomes).T
-    edges = _Edges._make([*columns[:3].astype(np.int64), *columns[3:]])
-
-    classes = _classes(edges, looks * 3 + endings, endings)
+    edges = edges_of(found)
+    classes = alike(edges, looks, endings)
     if any(classes[one] != classes[other] for one, other in found.twins):
         raise GiveUp(LEAKY)
     leaders = np.unique(classes, return_index=True)[1]
@@ -71,9 +69,14 @@ def merged(
     return ModelArrays(outcomes, n_actions, start=start, lost=found.lost), observations
 
 
-def _classes(edges: _Edges, looks: np.ndarray, endings: np.ndarray) -> np.ndarray:
+def edges_of(found: Found) -> Edges:
+    columns = np.array(found.outcomes).reshape(-1, 5).T
+    return Edges._make([*columns[:3].astype(np.int64), *columns[3:]])
+
+
+def alike(edges: Edges, looks: np.ndarray, endings: np.ndarray) -> np.ndarray:
     """Split the nodes that look alike until each class behaves alike (a bisimulation)."""
-    classes, work = np.unique(looks, return_inverse=True)[1], 0
+    classes, work = np.unique(looks * 3 + endings, return_inverse=True)[1], 0
     while True:
         in_doubt = (np.bincount(classes)[classes] > 1) & (endings == GOES_ON)
         sources, actions, targets, probabilities, rewards = (

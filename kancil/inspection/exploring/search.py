@@ -28,7 +28,11 @@ class Found:
     # Each outcome: from which node, by which action, to which node, how likely, for what reward.
     outcomes: list[tuple[int, int, int, float, float]] = field(default_factory=list)
     starts: list[tuple[int, float]] = field(default_factory=list)
-    twins: set[tuple[int, int]] = field(default_factory=set)  # starts that must behave alike
+    keys: list[Key] = field(default_factory=list)  # of each node
+    # Starts that must behave alike, each pair with the state whose reset led to the first.
+    twins: dict[tuple[int, int], Key] = field(default_factory=dict)
+    leaks: list[tuple[Key, Key | None, Key]] = field(default_factory=list)  # from, to, usually to
+    reason: str = ""  # why a forgiving search stopped short
     lost: float = 0.0  # the most probability that one step leaves out
     time_limit: int | None = None
     overwritten: set[Label] = field(default_factory=set)
@@ -45,8 +49,15 @@ def search(stage: Stage, outer_limit: int | None, report: Callable[[int], None])
         except StartOver:
             needed = max(needed, attempt.found.needed)
             continue
-        except Strayed:
-            raise GiveUp("it does not do the same twice from the same state and draws") from None
+        except (Strayed, GiveUp) as stop:
+            if isinstance(stop, Strayed):
+                stop = GiveUp("it does not do the same twice from the same state and draws")
+            if not stage.forgiving:
+                raise stop from None
+            attempt.found.reason = (
+                str(stop) or f"{stage.budget:,.0f} calls do not reach all its states"
+            )
+            return attempt.found
         found.needed = max(needed, found.needed, stage.calls)
         return found
 
@@ -58,7 +69,7 @@ class _Search:
         self._stage, self._outer_limit, self._report = stage, outer_limit, report
         self.found = Found()
         self._nodes: dict[tuple[Key, int, int], int] = {}
-        self._keys: list[Key] = []  # of each node
+        self._keys = self.found.keys
         self._depths: list[int] = []
         self._steps: dict[tuple[Key, int], list[tuple[int, float, float]]] = {}
         self._expanded: dict[Key, int] = {}
@@ -73,7 +84,10 @@ class _Search:
         stage.snapshots.size = 0
         first = stage.rehearse(as_found)
         resets, found.lost = stage.script.branches(partial(stage.outcome, first, RESET))
-        found.starts = [(self._node(each.result, GOES_ON, 0), each.probability) for each in resets]
+        found.starts = [
+            (self._node(outcome, TERMINATED if outcome.terminated else GOES_ON, 0), probability)
+            for _, _, probability, outcome in resets
+        ]
         self._check_reset([as_found] * 3, resets)
         checked = 0
         while self._next < len(self._keys):
@@ -150,12 +164,14 @@ class _Search:
                 try:
                     outcome = stage.script.replay(partial(stage.outcome, key, RESET), path, draws)
                 except Strayed:
-                    raise GiveUp(LEAKY) from None
-                if outcome.sight != usual.sight:
-                    raise GiveUp(LEAKY)
-                if outcome.key != usual.key:
+                    outcome = None
+                if outcome is None or outcome.sight != usual.sight:
+                    if not stage.forgiving:
+                        raise GiveUp(LEAKY)
+                    self.found.leaks.append((key, outcome and outcome.key, usual.key))
+                elif outcome.key != usual.key and not (outcome.terminated or self.found.leaks):
                     twins = self._node(outcome, GOES_ON, 0), self._node(usual, GOES_ON, 0)
-                    self.found.twins.add(twins)
+                    self.found.twins.setdefault(twins, key)
 
     def _find_what_reset_overwrites(self, key: Key, usual: Branch[Outcome]) -> None:
         """What these slots hold now says nothing of the model, so it may be found again by them."""

@@ -6,6 +6,7 @@ A frozen value is a scalar, or a tuple that begins with the function that thaws 
 import gc
 import pickle
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -269,6 +270,20 @@ class Snapshots:
 
     def thaw(self, frozen: Frozen) -> Any:
         return frozen[0](self, frozen) if type(frozen) is tuple else frozen
+
+
+def differing_attributes(slots: list[Slot], one: Key, other: Key) -> Iterator[str]:
+    """The names of what differs between two states, such as "robot.has_key"."""
+
+    def inside(name: str, a: Frozen, b: Frozen) -> Iterator[str]:
+        if type(a) is type(b) is tuple and a[0] is b[0] is _instance and a[1:3] == b[1:3]:
+            for part, *values in zip(a[2], a[3], b[3], strict=True):
+                yield from inside(f"{name}.{part}", *values)
+        elif a != b:
+            yield name
+
+    for slot, a, b in zip(slots, one, other, strict=False):
+        yield from inside(str(slot.label[1]), a, b)
 
 
 def _kind_of(value: object) -> object:

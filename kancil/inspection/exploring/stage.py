@@ -8,7 +8,7 @@ import random
 import sys
 from collections.abc import Hashable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -25,6 +25,7 @@ from kancil.inspection.exploring.script import Branch, Script, Strayed
 from kancil.inspection.exploring.snapshots import Key, Snapshots
 from kancil.inspection.exploring.stops import GiveUp, OutOfBudget, StartOver, Stop, Stopper
 from kancil.inspection.exploring.watch import Guards
+from kancil.inspection.faults import BAD_REWARD, Fault, crash, fault_in
 from kancil.inspection.manners import reset_fault, step_fault
 from kancil.inspection.masks import MaskReader, by_action
 from kancil.inspection.playing import Sight
@@ -45,8 +46,11 @@ class Outcome(NamedTuple):
 
 
 class Stage:
-    def __init__(self, env: gym.Env, budget: float) -> None:
+    """If it is `forgiving`, a fault of the environment's is an outcome like any other."""
+
+    def __init__(self, env: gym.Env, budget: float, forgiving: bool = False) -> None:
         self.env, self.actions, self.budget = env, Actions(env.action_space), budget
+        self.forgiving, self.faults = forgiving, dict[int, Fault]()  # by their sights
         self.calls = 0.0  # of `step` and `reset`
         self.sights: list[Sight] = []  # the masks are by action
         self._sight_numbers: dict[Hashable, int] = {}
@@ -104,7 +108,7 @@ class Stage:
         rng = random.Random(0)
         for _ in range(REHEARSED_EPISODES):
             start = outcome = self.script.rehearse(partial(self.outcome, key, RESET), rng)
-            for _ in range(REHEARSED_STEPS):
+            for _ in range(0 if start.terminated else REHEARSED_STEPS):
                 action = rng.choice(self.legal(outcome.sight))
                 outcome = self.script.rehearse(partial(self.outcome, outcome.key, action), rng)
                 if outcome.terminated or outcome.truncation is True:
@@ -193,7 +197,13 @@ class Stage:
             raise
         except (Exception, SystemExit) as error:
             stopper.raise_pending()
-            self._explain(error, action)
+            self._blame_stand_ins(error)
+            if not self.forgiving or action == RESET:
+                call = (
+                    "`reset`" if action == RESET else f"`step({self.actions.numbered(action)!r})`"
+                )
+                raise GiveUp(f"{call} raised {error!r} while Kancil explored it") from None
+            answer = self._number_of(None, None, crash(error)), 0.0, True, False
         finally:
             haunting.is_running = False
         stopper.raise_pending()
@@ -201,13 +211,19 @@ class Stage:
 
     def _read(self, returned: Any, action: int) -> tuple[int, float, bool, bool]:
         if action == RESET:
-            if fault := reset_fault(returned):
-                raise GiveUp(fault)
+            if problem := reset_fault(returned):
+                raise GiveUp(problem)
             (observation, info), reward, terminated, truncated = returned, 0.0, False, False
         else:
             if (type(returned) is not tuple or len(returned) != 5) and step_fault(returned):
                 raise GiveUp(step_fault(returned))
             observation, reward, terminated, truncated, info = returned
+        fault = None
+        if self.forgiving:
+            self._hashable(reward if type(reward) in (Ghost, Continuous) else observation)
+            fault = fault_in(self.env.observation_space, observation, reward)
+            reward = 0.0 if fault and fault.kind == BAD_REWARD else reward
+            terminated = terminated or bool(fault and fault.is_fatal)
         if type(reward) is not float:
             reward = self._number(reward, returned)
         if not math.isfinite(reward):
@@ -216,11 +232,16 @@ class Stage:
         mask = None if terminated else self._read_mask(observation, info)
         if mask is not None:
             mask = by_action(self.actions, mask)
-        seen = self._hashable(observation), None if mask is None else mask.tobytes()
+        return self._number_of(observation, mask, fault), reward, terminated, truncated
+
+    def _number_of(self, observation: Any, mask: np.ndarray | None, fault: Fault | None) -> int:
+        seen = self._hashable(observation), None if mask is None else mask.tobytes(), fault
         number = self._sight_numbers.setdefault(seen, len(self.sights))
         if number == len(self.sights):
             self.sights.append(Sight(_kept(observation), mask))
-        return number, reward, terminated, truncated
+            if fault:
+                self.faults[number] = fault
+        return number
 
     def _number(self, reward: Any, returned: tuple) -> float:
         if not issubclass(type(reward), NUMBERS):
@@ -250,16 +271,16 @@ class Stage:
             return seen
         raise GiveUp(f"it gives a {cls.__name__} where Kancil expects numbers or text")
 
-    def _explain(self, error: BaseException, action: int) -> NoReturn:
-        """Raise whatever follows from the environment's error. A stand-in may be to blame."""
+    def _blame_stand_ins(self, error: BaseException) -> None:
+        """Raise whatever follows, if the error may not be the environment's own."""
         if "read-only" in str(error) and self._guards.unlock():
             raise StartOver() from None
         if "Continuous" in str(error):
             raise GiveUp(USED_AS_A_NUMBER) from None
-        if ghosts := self.haunting.ghosts.keys():
+        # To carry on past a crash, logs must stay ghosts. A checker replays the crash for real.
+        is_suspect = not self.forgiving or "Ghost" in str(error)
+        if is_suspect and (ghosts := self.haunting.ghosts.keys()):
             raise self.haunting.make_real(self.haunting.last_used & ghosts or ghosts) from None
-        call = "`reset`" if action == RESET else f"`step({self.actions.numbered(action)!r})`"
-        raise GiveUp(f"{call} raised {error!r} while Kancil explored it") from None
 
 
 def _kept(observation: object) -> object:

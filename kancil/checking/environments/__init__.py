@@ -1,0 +1,1 @@
+"""Checking an environment: through its whole model, and by real play."""

@@ -1,0 +1,180 @@
+"""Checking an environment."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium as gym
+
+from kancil import planning
+from kancil.checking.environments.design import Design
+from kancil.checking.environments.real_play import RealPlay, gymnasiums_complaint
+from kancil.checking.environments.survey import Survey, survey
+from kancil.checking.findings import Check, Finding
+from kancil.envs.lookup import make_copyable
+from kancil.files import FilePath
+from kancil.inspection.actions import Actions
+from kancil.inspection.copies import copy_env
+from kancil.inspection.dynamics import changing_task
+from kancil.inspection.exploring.explore import Budget
+from kancil.inspection.exploring.graph import Graph
+from kancil.inspection.exploring.isolation import silence
+from kancil.inspection.exploring.stops import GiveUp
+from kancil.inspection.layers import BOOKKEEPERS, RECORDERS, env_name, full_name, layers
+from kancil.inspection.manners import Adapted, as_env
+from kancil.inspection.masks import MaskReader
+from kancil.inspection.model import (
+    WHOLE_BUDGET,
+    budget_for,
+    differences,
+    read_model,
+    read_table,
+    samples_its_model,
+)
+from kancil.inspection.offers import gamma_for, own_judge
+from kancil.inspection.outcomes import ModelArrays
+from kancil.inspection.randomness import Randomness
+from kancil.planning.hidden import policy_for_what_is_seen
+from kancil.planning.solver import solve_to_scale
+
+STEPS_BESIDE_A_MODEL, STEPS_WITHOUT = 1_000, 20_000
+BESIDE_A_LEAK = Budget(30_000)  # what leaks may grow without end
+LEAKY = "leaky-reset"
+GAMMA_FOR_LOOPS = 0.999  # where rewards at gamma 1 have no bound
+
+
+def check_env(env: gym.Env | FilePath, gamma: float | None = None) -> Check:
+    """Look for faults in every state and action; or, if they cannot be listed, by random play.
+
+    `env` may also be a name, as on the command line. The environment itself is left as it is.
+    """
+    subject = str(env) if isinstance(env, str | os.PathLike) else env_name(as_env(env))
+    env = _unchecked(make_copyable(env, {}) if isinstance(env, str | os.PathLike) else as_env(env))
+    gamma, notes, modelled = gamma_for(env, gamma), [], env
+    if changing_task(env):
+        (trial := copy_env(env)).reset(seed=0)
+        task: Any = trial.unwrapped
+        modelled = task.frozen(task.state)
+        notes.append("The task is not always the same. Its model is that of seed 0, at the start.")
+    with _leaving_no_trace(env):
+        (played := RealPlay(env)).go_on_to(STEPS_BESIDE_A_MODEL)
+        leaks = modelled is env and any(played.leak())
+    surveyed = _surveyed(modelled, BESIDE_A_LEAK if leaks else WHOLE_BUDGET)
+    findings = [
+        each
+        for each in surveyed.findings
+        if not (leaks and each.kind == LEAKY and each.seed is None)
+    ]
+    facts, to_a_draw = dict[str, Any](), []
+    with _leaving_no_trace(env):
+        if surveyed.reading:
+            design = Design(modelled, mdp := planning.MDP.from_reading(surveyed.reading))
+            facts = {"states": int(design.is_met.sum()), "has_rewards": design.has_rewards}
+            if not (leaks or any(each.kind == LEAKY for each in findings)):
+                findings += _of_the_model(modelled, design, surveyed)
+            if surveyed.is_sound:
+                facts |= _worth(mdp, design, gamma, findings, notes)
+                to_a_draw = design.to_first_draw()
+            else:
+                notes.append("Mend the errors and check again: they may hide others.")
+        else:
+            played.go_on_to(STEPS_WITHOUT)
+            findings += played.limit_as_termination() if not own_judge(env, gamma) else ()
+            notes.append(
+                f"The check was not exhaustive, because {surveyed.reason}. It played "
+                f"{played.steps:,} random steps in {len(played.episodes):,} episodes."
+            )
+        more = [*played.faults(), *played.shared_observation(), *played.unseeded(to_a_draw)]
+        more += played.leak(surveyed.outlives_reset) if leaks or not surveyed.reading else ()
+        kinds = {each.kind for each in findings}
+        findings += [each for each in more if each.kind not in kinds]
+        _ask_gymnasium(env, findings, notes)
+    return Check(subject, findings, surveyed.reading is not None, notes, gamma, **facts)
+
+
+def _unchecked(env: gym.Env) -> gym.Env:
+    """A copy without Gymnasium's passive checker, which would turn a fault into a crash."""
+    holder = gym.Wrapper(copy_env(env))
+    for layer in layers(holder):
+        if isinstance(layer, gym.Wrapper) and isinstance(layer.env, gym.wrappers.PassiveEnvChecker):
+            layer.env = layer.env.env
+    return holder.env
+
+
+@contextmanager
+def _leaving_no_trace(env: gym.Env) -> Iterator[None]:
+    """A copy shares the user's globals and classes, which are put back afterwards."""
+    try:
+        graph = Graph(env)
+    except GiveUp:
+        graph = None
+    try:
+        with silence():
+            yield
+    finally:
+        if graph:
+            graph.restore()
+
+
+def _surveyed(env: gym.Env, budget: Budget) -> Survey:
+    if samples_its_model(env):
+        reading = read_model(env)
+        if reading.observations and not reading.is_explored:
+            return Survey([], reading, is_sound=True)
+    if own_judge(env, 1.0):
+        return Survey([], reason="it has a judge of its own, and no table of states")
+    return survey(env, budget_for(env, budget, read_table(env)))
+
+
+def _of_the_model(env: gym.Env, design: Design, surveyed: Survey) -> Iterator[Finding]:
+    reading = surveyed.reading
+    assert reading and reading.observations
+    yield from design.endings()
+    yield from design.useless_actions() if surveyed.is_sound else ()
+    yield from () if reading.is_explored else design.hidden_states()
+    wrappers = (full_name(type(each)) for each in layers(env) if isinstance(each, gym.Wrapper))
+    is_plain = set(wrappers) <= BOOKKEEPERS | RECORDERS and reading.observations.are_numbered
+    table = read_table(env) if is_plain and surveyed.is_sound else None
+    if table and isinstance(reading.model, ModelArrays):
+        yield from design.wrong_table(list(differences(reading.model, table)))
+
+
+def _worth(
+    mdp: planning.MDP, design: Design, gamma: float, findings: list[Finding], notes: list[str]
+) -> dict[str, float | None]:
+    optimum = None
+    try:
+        best = solve_to_scale(mdp, gamma)
+        optimum = mdp.start_value(best.values)
+        if policy_for_what_is_seen(mdp, gamma, best) is None:
+            notes.append(f"An agent that saw the whole state could earn {optimum:.6g}.")
+            optimum = None
+    except planning.UnboundedError:
+        notes.append("At gamma 1 the best return has no bound.")
+        best = solve_to_scale(mdp, GAMMA_FOR_LOOPS)
+    findings += design.rewards(best.policy)
+    at_random = planning.evaluate_policy(mdp, mdp.uniform_policy, gamma, allow_infinite=True)
+    return {
+        "optimum": optimum,
+        "random_value": mdp.start_value(at_random),
+        "steps_to_reward": design.steps_to_reward(),
+    }
+
+
+def _ask_gymnasium(env: gym.Env, findings: list[Finding], notes: list[str]) -> None:
+    if isinstance(env.unwrapped, Adapted):
+        notes.append("Gymnasium's checker was not run: this is not in Gymnasium's present form.")
+    elif complaint := gymnasiums_complaint(env):
+        is_told = any(e.is_error or e.kind in ("unseeded", "shared-observation") for e in findings)
+        # It plays illegal actions, which an environment with a mask may refuse.
+        if is_told or _has_masks(env):
+            notes.append(f"Gymnasium's checker stopped: {complaint}")
+        else:
+            findings.append(Finding("gymnasium", f"Gymnasium's checker says: {complaint}"))
+
+
+def _has_masks(env: gym.Env) -> bool:
+    trial = copy_env(env)
+    with Randomness(0, trial):
+        return MaskReader(trial, Actions(trial.action_space))(*trial.reset(seed=0)) is not None

@@ -1,0 +1,48 @@
+"""The process in which one file is checked. It reads its job from a file, and adds the result."""
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from kancil import checking
+from kancil.checking.findings import Check, Finding
+from kancil.inspection.users_code import find_member, load_module
+
+MOST_FILE_BYTES = 100_000_000
+
+
+def checked(file: str, member: str, expect: str | None, settings: dict[str, Any]) -> Check:
+    try:
+        if expect is None:
+            return checking.check_env(f"{file}:{member}" if member else file, **settings)
+        try:
+            train = find_member(load_module(file), member, Path(file).name)
+        except ValueError as error:
+            if isinstance(error.__cause__, MemoryError):
+                raise MemoryError from None
+            return Check("", [Finding("does-not-load", str(error).replace(file, Path(file).name))])
+        return checking.check_algorithm(train, expect, **settings)
+    except ValueError as error:
+        return Check("", [Finding("cannot-check", str(error).replace(file, Path(file).name))])
+    except MemoryError:
+        return Check("", [Finding("too-much-memory", "The program ran out of memory.")])
+
+
+def limit(megabytes: int) -> None:
+    if sys.platform == "linux":  # others have no such limit, or do not enforce it
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MOST_FILE_BYTES,) * 2)
+
+
+if __name__ == "__main__":
+    job_file = Path(sys.argv[1])
+    job = json.loads(job_file.read_text("utf-8"))
+    limit(job.pop("megabytes"))
+    result = json.dumps(asdict(checked(**job)), default=lambda value: value.tolist())
+    job_file.with_name("result.json").write_text(result, "utf-8")
+    os._exit(0)  # the program may have left threads running
