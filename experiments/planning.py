@@ -71,7 +71,7 @@ def main(runs=20, largest=4, out=Path("runs/planning"), overwrite=False):
     sweeping.set_xticks(sizes, sizes)
 
     env = make_env("kancil/Racetrack-v0")
-    agent = make("rtdp", env, seed=0).learn_episodes(4000)
+    agent = make("rtdp", env, seed=0).learn_episodes(8000)
     score, visits = kancil.score(agent, env), agent.visits.sum(axis=1)[env.unwrapped.mdp.reachable]
     racing.plot(agent.episodes.lengths.reshape(-1, 20).mean(axis=1).repeat(20), label="rtdp")
     racing.axhline(-score.optimum, color="black", linestyle=":", label="exact: the best policy")

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import random
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -50,6 +51,12 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return call
 
 
+def allocating(function: Function) -> Function:
+    """Decorator: this function may make arrays, even in a loop that is compiled to make none."""
+    vars(function)["allocates"] = True
+    return function
+
+
 def bind(function: Any, **names: Any) -> Any:
     """A copy of `function` in which these global (or enclosed) names have other values."""
     code = function.__code__
@@ -57,7 +64,9 @@ def bind(function: Any, **names: Any) -> Any:
         CellType(names[name]) if name in names else cell
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
     )
-    return FunctionType(code, function.__globals__ | names, None, function.__defaults__, closure)
+    copy = FunctionType(code, function.__globals__ | names, None, function.__defaults__, closure)
+    vars(copy).update(vars(function))
+    return copy
 
 
 def compiled(function: Function, trusted: bool = True, allocates: bool = True) -> Function:
@@ -217,6 +226,8 @@ def _dispatcher(function: Any, suffix: str, options: dict[str, Any], is_callee: 
 
 def _callee(function: Any, options: dict[str, Any]) -> Any:
     """Compiled once, however many loops call it."""
+    if vars(function).get("allocates"):
+        options = options | {"_nrt": True, "forceinline": False}
     name = _cache_name(function, options)
     if name not in _callees_by_fingerprint:
         _callees_by_fingerprint[name] = _dispatcher(function, name, options, is_callee=True)
@@ -263,6 +274,7 @@ def _describe(value: Any, seen: list[Any]) -> Iterator[Any]:
             return
         seen.append(value)
         yield value.__name__, list(_describe(value.__defaults__, seen))
+        yield from vars(value).keys() & {"allocates"}
         for code in code_objects(value.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
             yield code.co_code, code.co_names, code.co_varnames, list(map(_steady, constants))
@@ -313,3 +325,10 @@ def _with_attributes(value: Any, names: list[str]) -> list[Any]:
             attributes = (vars(each)[name] for name in names if name in vars(each))
             found += [new for new in attributes if not any(new is old for old in found)]
     return found
+
+
+@kernel
+def seed_compiled_code(seed: int) -> None:
+    """Compiled, `np.random.*` and `random.*` are generators of numba's own."""
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed + 1)

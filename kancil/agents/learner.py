@@ -11,7 +11,7 @@ from kancil.agents.engine.choices import EXPLORATIONS
 from kancil.agents.engine.loop import Algorithm, ChooseAction
 from kancil.agents.engine.schedules import Decay, Schedule, as_schedule, scheduled
 from kancil.agents.engine.step import NONE, Choice
-from kancil.agents.engine.values import TableValues
+from kancil.agents.engine.values import AnyValues, TableValues
 from kancil.agents.explanations import Estimates
 from kancil.agents.features.numbering import Numbering
 from kancil.agents.rule_agent import RuleAgent
@@ -103,6 +103,11 @@ class Learner(RuleAgent, abstract=True):
         q, state_values, visits = map(np.concatenate, zip(*parts, strict=True))
         counts = None if self.is_linear else visits
         return Estimates(q, state_values, counts, is_of_the_return=self.estimates_the_return)
+
+    @property
+    def greedy_values(self) -> AnyValues | None:
+        """Values whose first best action is what the agent does when it is greedy, if any."""
+        return self._values if type(self)._probabilities is Learner._probabilities else None
 
     def _algorithm(self) -> Algorithm:
         rule = (self.is_linear and self._rule_class("linear_rule")) or type(self).rule

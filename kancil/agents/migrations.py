@@ -13,7 +13,11 @@ from kancil.planning.current import CurrentModel
 
 
 def upgraded(saved: dict[str, Any], env: gym.Env) -> dict[str, Any]:
-    return _from_version_1(saved, env) if saved["version"] == 1 else saved
+    saved = _from_version_1(saved, env) if saved["version"] == 1 else saved
+    if "cursor" not in (state := saved["state"]):  # it was not on the loop: a new episode begins
+        cursor = Cursor(state["steps"], state["log"]["count"])
+        state |= {"cursor": cursor._asdict(), "world_rng": None}
+    return saved
 
 
 def _from_version_1(saved: dict[str, Any], env: gym.Env) -> dict[str, Any]:
@@ -23,9 +27,6 @@ def _from_version_1(saved: dict[str, Any], env: gym.Env) -> dict[str, Any]:
         state["cursor"]["position"] = state["cursor"].pop("state")
         state["features"] = state.get("features") or _table_by_state(state.get("q"), env)
         _mend_memory(state)
-    elif saved["agent"] == "random":
-        cursor = Cursor(state["steps"], len(state["episodes"]))
-        state |= {"cursor": cursor._asdict(), "world_rng": None}
     if "visitors" in state and len(state["visitors"]):
         state["inputs"] = state["inputs"] or _table_by_state(state["visitors"], env)
     if saved["agent"] == "reinforce":

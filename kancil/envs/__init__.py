@@ -1,5 +1,6 @@
 """Kancil's Gymnasium environments. `import kancil` registers them."""
 
+from kancil.envs.functions import from_functions
 from kancil.envs.lookup import make_env
 from kancil.envs.maze import (
     BUILT_IN_MAZES,
@@ -18,6 +19,7 @@ __all__ = [
     "Maze",
     "MazeEnv",
     "MazeError",
+    "from_functions",
     "generate_maze",
     "make_env",
     "read_maze",

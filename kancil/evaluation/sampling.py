@@ -2,18 +2,21 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kancil.agents import Agent
+from kancil.agents import Agent, Learner
 from kancil.agents.asking import Asked, Predicts
+from kancil.agents.engine.greedy_play import greedy_player
 from kancil.agents.given_policies import ArrayPolicy
-from kancil.inspection.contract import OffersHeldOut
+from kancil.agents.tabulating import tells_its_chances
+from kancil.inspection.contract import Dynamics, OffersHeldOut
 from kancil.inspection.copies import copy_env, is_shared
-from kancil.inspection.layers import time_limit
+from kancil.inspection.layers import is_watched, time_limit
 from kancil.inspection.playing import Session
 
 # Where the environment sets no limit, an episode is cut off here; after ten of those we stop.
@@ -39,10 +42,12 @@ def play_episodes(
     max_steps: int | None,
     seed: int,
     is_greedy: bool = True,
+    dynamics: Dynamics | None = None,
 ) -> list[Episode]:
     """Play on a copy of `env`, which an agent may be in the middle of learning on.
 
-    Each episode has its own seed, so that all agents meet the same ones.
+    Each episode has its own seed, so that all agents meet the same ones. With the `dynamics` of
+    `env`, a learner's greedy policy plays those same episodes in compiled code.
     """
     sequence = np.random.SeedSequence(seed, spawn_key=(2**20,))
     policy_seed, *seeds = sequence.generate_state(1 + (episodes or USUAL_EPISODES)).tolist()
@@ -52,16 +57,30 @@ def play_episodes(
         agent = copy.copy(agent)  # scoring must not use up the agent's own draws
         vars(agent)["_predict_rng"] = np.random.default_rng(policy_seed)
     cap = max_steps or time_limit(env) or _horizon(gamma)
-    played: list[Episode] = []
+
+    def each_by(play: Callable[[int], tuple[float, float, bool, bool, int]]) -> list[Episode]:
+        played, cut_off = list[Episode](), 0
+        while len(played) < len(seeds) and (episodes or max_steps or cut_off < MOST_CUT_OFF):
+            played.append(Episode(*play(seeds[len(played)])))
+            cut_off += played[-1].cut_off
+        return played
+
+    is_plain = is_greedy and not (is_watched(env) or isinstance(env.unwrapped, OffersHeldOut))
+    values = agent.greedy_values if isinstance(agent, Learner) else None
+    if (
+        dynamics
+        and values
+        and is_plain
+        and tells_its_chances(agent)
+        and (player := greedy_player(env, dynamics, values, float(gamma), cap))
+    ):
+        return each_by(player)
     trial = copy_env(env)
     if isinstance(trial.unwrapped, OffersHeldOut) and not is_shared(trial, env):
         trial.unwrapped.for_scoring()
     with Session(trial, policy_seed) as session:
-        asked, cut_off = Asked(agent, session.actions, is_greedy), 0
-        while len(played) < len(seeds) and (episodes or max_steps or cut_off < MOST_CUT_OFF):
-            played.append(_play(asked, session, gamma, cap, seeds[len(played)]))
-            cut_off += played[-1].cut_off
-    return played
+        asked = Asked(agent, session.actions, is_greedy)
+        return each_by(lambda each: _play(asked, session, gamma, cap, each))
 
 
 def _horizon(gamma: float) -> int:

@@ -30,6 +30,7 @@ from kancil.inspection.offers import gamma_for, own_judge
 from kancil.planning.current import FOR_A_SCORE, CurrentModel
 from kancil.planning.hidden import policy_for_what_is_seen
 from kancil.planning.long_run import is_continuing
+from kancil.planning.small import Evaluated
 from kancil.planning.solver import solve_to_scale
 
 # Backward induction over a time limit may visit this many outcomes.
@@ -131,7 +132,7 @@ class Scorer:
         self.references = self.judge.references if self.judge else {}
         self._latest: tuple[np.ndarray, Score] | None = None
         self.task, self._stages = changing_task(env), dict[object, Scorer]()
-        self._values_of: tuple[np.ndarray, np.ndarray] | None = None
+        self._evaluated: Evaluated | None = None
         if self.task and (change := change_to_behaviour(env)):
             raise ValueError(f"{self.reason} It cannot be scored where {change}.")
         if self.model:
@@ -198,7 +199,10 @@ class Scorer:
                 return self._judged(self.judge, agent, episodes or USUAL_EPISODES, seed)
         except MustBePlayedError as fault:
             reason = str(fault)
-        played = play_episodes(agent, self.env, self.gamma, episodes, max_steps, seed, is_greedy)
+        dynamics = None if self.current.must_be_stepped else self.current.dynamics
+        played = play_episodes(
+            agent, self.env, self.gamma, episodes, max_steps, seed, is_greedy, dynamics
+        )
         discounted, totals, cut_off, terminated, lengths = np.array(played).T
         value, is_unfinished = float(discounted.mean()), cut_off.any() and max_steps is None
         goes_on = self.is_continuing if self.model else not terminated.any()
@@ -274,13 +278,12 @@ class Scorer:
 
     def true_values(self, policy: np.ndarray | None) -> np.ndarray:
         """Of each state of the model: under this policy, or with None under the best."""
-        mdp = cast(planning.MDP, self.model)
-        if policy is None:
-            return self.solution.values
-        if self._values_of is None or not np.array_equal(policy, self._values_of[0]):
-            values = planning.evaluate_policy(mdp, policy, self.gamma, allow_infinite=True)
-            self._values_of = policy, values
-        return self._values_of[1]
+        return self.solution.values if policy is None else self._evaluate(policy).values
+
+    def _evaluate(self, policy: np.ndarray) -> Evaluated:
+        if self._evaluated is None or not np.array_equal(policy, self._evaluated.policy):
+            self._evaluated = Evaluated(cast(planning.MDP, self.model), policy, self.gamma)
+        return self._evaluated
 
     @cached_property
     def best_return(self) -> float | None:
@@ -298,7 +301,7 @@ class Scorer:
     def _solve(self, mdp: planning.MDP) -> None:
         self._hides_state = mdp.hides_state
         self.solution = best = solve_to_scale(mdp, self.gamma)
-        self.optimum = bound = self._start_value(mdp, best.policy)
+        self.optimum = bound = mdp.start_value(self.true_values(best.policy))
         if policy_for_what_is_seen(mdp, self.gamma, best) is None:
             self.optimum, self.references = None, {SEEING_THE_STATE: bound}
             self.reason = (
@@ -328,7 +331,8 @@ class Scorer:
         )
 
     def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Score:
-        value = self._start_value(mdp, policy)
+        evaluated = self._evaluate(policy)
+        value = mdp.start_value(evaluated.values)
         gap = wrong_states = None
         if self.optimum is not None:
             gap, rounding = self.optimum - value, ROUNDING * abs(self.optimum) + self._noise
@@ -341,19 +345,16 @@ class Scorer:
             self.optimum,
             gap,
             exact=True,
-            never_ends=planning.ending_probability(mdp, policy) < 1,
+            never_ends=evaluated.may_never_end(),
             wrong_states=wrong_states,
             reason=self.reason,
             notes=self.current.notes,
             references=self.references,
-            _episode_return=_Once(planning.episode_return, mdp, policy),
+            _episode_return=_Once(evaluated.episode_return),
             _average_reward=_Once(planning.policy_gain, mdp, policy)
             if self.is_continuing
             else type(None),
         )
-
-    def _start_value(self, mdp: planning.MDP, policy: np.ndarray) -> float:
-        return mdp.start_value(self.true_values(policy))
 
 
 class _Once:

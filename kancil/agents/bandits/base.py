@@ -1,29 +1,24 @@
 """What all bandit agents share: the warm start, and pacing under a quota."""
 
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kancil.agents.bandits.contexts import Contexts
+from kancil.agents.bandits.deciding import AWARD, PACING_SAMPLE, TALLY, Ledger, Parts, price
 from kancil.agents.engine.choices import greedy_probabilities, masked
-from kancil.agents.saving import State
-from kancil.agents.stepping import SteppingAgent, Transition
-from kancil.inspection.contract import Batch, Observation, OffersPastDecisions
+from kancil.agents.engine.loop import Algorithm, Rates
+from kancil.agents.engine.runner import Job, Runner
+from kancil.agents.engine.schedules import as_schedule
+from kancil.agents.engine.values import TableValues
+from kancil.agents.running import RunningAgent
+from kancil.agents.saving import State, restore
+from kancil.inspection.contract import Batch, OffersPastDecisions
 from kancil.inspection.exploring.explore import Budget
 
-AWARD = 1
-# Pacing while learning looks at this many of the pool, and again after this many steps.
-PACING_SAMPLE, PACING_PERIOD = 400, 25
 
-
-class Case(NamedTuple):
-    numbers: np.ndarray
-    context: np.ndarray
-    legal: np.ndarray | None
-
-
-class BanditAgent(SteppingAgent[Case], abstract=True):
+class BanditAgent(RunningAgent, abstract=True):
     """Takes the action with the highest score. A subclass scores contexts and learns from rewards.
 
     Settings:
@@ -35,30 +30,34 @@ class BanditAgent(SteppingAgent[Case], abstract=True):
 
     file_settings = ("history",)
     _budget = Budget(0)  # it has no use for a model that would have to be explored
-    fixed_settings = (*SteppingAgent.fixed_settings, "history")
+    fixed_settings = (*RunningAgent.fixed_settings, "history")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.contexts = Contexts(self.env, self._rng.spawn(1)[0])
-        self._learned_actions = [
-            action for action in range(self.n_actions) if action not in self.contexts.fixed_rewards
-        ]
-        self._rewards = RewardTally(self.contexts.reward_range)
-        self._gains, self._counts = np.zeros(1), [0] * self.n_actions
-        self._begin()
+        contexts = self.contexts = Contexts(self.env, self._rng.spawn(1)[0])
+        fixed = np.array(
+            [contexts.fixed_rewards.get(a, np.nan) for a in range(self.n_actions)], float
+        )
+        self._learned_actions = np.flatnonzero(np.isnan(fixed))
+        known = contexts.reward_range
+        self._ledger = Ledger(
+            self._first_beliefs(),
+            np.array([(*(known or (0, 0)), known is None, 0, 0, 0)], TALLY),
+            np.zeros(self.n_actions, dtype=np.int64),
+            fixed,
+            contexts.now,
+            np.zeros(contexts.width),
+            np.array(contexts.pool if contexts.has_quota else contexts.pool[:0], float, order="C"),
+            np.zeros((PACING_SAMPLE * contexts.has_quota, contexts.width)),
+            np.zeros(PACING_SAMPLE),
+            np.zeros((PACING_SAMPLE, self.n_actions)),
+        )
+        values = TableValues(contexts, self.n_actions, 0.0)  # it only says what is legal
+        self._use_runner(Runner(self.env, values, self.episodes, self._rng))
         if self.history is not None:
+            hear = self._parts(in_python=True).hear
             for context, action, reward in zip(*self._past_decisions(), strict=True):
-                self._hear(context, int(action), float(reward))
-
-    def _probabilities(
-        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
-    ) -> np.ndarray:
-        rows, rng = self.contexts.rows(observation), None if deterministic else self._predict_rng
-        scores = self._all_scores(self.contexts.of(rows), rng)
-        if self.contexts.has_quota:
-            gains = self._sorted_gains(self.contexts.pool, rng)
-            scores[:, AWARD] -= _price(gains, rows[:, -2], rows[:, -1])
-        return greedy_probabilities(masked(scores, legal))
+                hear(self._ledger, context, int(action), float(reward))
 
     def saved_settings(self) -> dict[str, Any]:
         return self.settings | {"history": None}  # it has been learned, and may be private
@@ -68,61 +67,52 @@ class BanditAgent(SteppingAgent[Case], abstract=True):
         return super().restored(env, settings | {"history": None}, saved)
 
     def state_dict(self) -> dict[str, Any]:
-        tallies = {"rewards": dict(vars(self._rewards)), "counts": list(self._counts)}
-        return super().state_dict() | tallies | {"gains": self._gains}
+        ledger = self._ledger
+        rewards = dict(zip(TALLY.names or (), ledger.tally[0].item(), strict=True))
+        tallies = {"rewards": rewards, "counts": ledger.counts.tolist(), "gains": ledger.gains}
+        return super().state_dict() | tallies
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
-        vars(self._rewards).update({key: saved["rewards"][key] for key in vars(self._rewards)})
-        self._gains, self._counts = np.array(saved["gains"], dtype=float), list(saved["counts"])
+        ledger = self._ledger
+        ledger.tally[0] = tuple(saved["rewards"][name] for name in TALLY.names or ())
+        restore(ledger.counts, np.array(saved["counts"]))
+        ledger.gains[:] = saved["gains"]
+        self._runner.look_again()  # the latest context is an applicant's, and is never saved
 
-    def _begin(self) -> None:
-        """Set up the beliefs."""
+    def _first_beliefs(self) -> Any:
+        return ()
 
-    def _scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        """Contexts × actions: the expected rewards, or with `rng` the hopeful ones."""
+    def _parts(self, in_python: bool) -> Parts:
+        """`deciding.joined`, for this kind of bandit."""
         raise NotImplementedError
 
-    def _update(self, context: np.ndarray, action: int, reward: float) -> None:
+    def _scores(self, contexts: np.ndarray, explores: bool) -> np.ndarray:
+        """Contexts × actions: the expected rewards, or else the hopeful ones."""
         raise NotImplementedError
 
-    def _all_scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        scores = self._scores(contexts, rng)
-        for action, reward in self.contexts.fixed_rewards.items():
-            scores[:, action] = reward
-        return scores
+    def _job(self) -> Job:
+        choose, rule, _ = self._parts(in_python=not self.compiled)
+        unused = as_schedule("rate", 0)
+        return Job(Algorithm(self.name, rule, choose), self._ledger, Rates(1.0, unused, unused))
 
-    def _perceive(self, observation: Observation, mask: np.ndarray | None) -> Case:
-        row = self.contexts.read(observation).copy()
-        return Case(row, self.contexts.of(row), self._legal_now(mask))
+    def _model_changed(self) -> None:
+        self._runner.use(None, self._model.dynamics, self._must_be_stepped())
 
-    def _choose(self, seen: Case) -> int:
-        numbers, context, legal = seen
-        scores = self._all_scores(context[None], self._rng)[0]
+    def _probabilities(
+        self, observation: Batch, deterministic: bool, legal: np.ndarray | None
+    ) -> np.ndarray:
+        self._obey_settings()
+        rows = self.contexts.rows(observation)
+        scores = self._all_scores(self.contexts.of(rows), not deterministic)
         if self.contexts.has_quota:
-            if self.steps % PACING_PERIOD == 0:
-                pool = self.contexts.pool
-                sample = pool[self._rng.integers(len(pool), size=PACING_SAMPLE)]
-                self._gains = self._sorted_gains(sample, self._rng)
-            scores[AWARD] -= _price(self._gains, numbers[-2], numbers[-1])
-        # A rejection hides the outcome, so beliefs alone could keep an unlucky start for ever.
-        for action in self._learned_actions:
-            if self._counts[action] ** 2 < self.steps:
-                scores[action] = np.inf
-        return int(masked(scores, legal).argmax())
+            others = self._all_scores(self.contexts.pool, not deterministic)
+            scores[:, AWARD] -= price(others[:, AWARD] - others[:, 0], rows[:, -2], rows[:, -1])
+        return greedy_probabilities(masked(scores, legal))
 
-    def _observe(self, transition: Transition[Case]) -> None:
-        self._hear(transition.seen.context, transition.action, transition.reward)
-
-    def _hear(self, context: np.ndarray, action: int, reward: float) -> None:
-        if action not in self.contexts.fixed_rewards:
-            self._rewards.add(reward)
-            self._counts[action] += 1
-            self._update(context, action, reward)
-
-    def _sorted_gains(self, pool: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        scores = self._all_scores(pool, rng)
-        return np.sort(scores[:, AWARD] - scores[:, 0])
+    def _all_scores(self, contexts: np.ndarray, explores: bool) -> np.ndarray:
+        fixed = self._ledger.fixed
+        return np.where(np.isnan(fixed), self._scores(contexts, explores), fixed)
 
     def _numbers_of(self, actions: np.ndarray) -> np.ndarray:
         try:
@@ -149,41 +139,4 @@ class BanditAgent(SteppingAgent[Case], abstract=True):
             )
         if not (np.isfinite(contexts).all() and np.isfinite(rewards).all()):
             raise ValueError("history holds a number that is NaN or infinite.")
-        return np.ascontiguousarray(contexts), actions, rewards
-
-
-class RewardTally:
-    """The range and spread of the rewards so far, so that no setting depends on their scale."""
-
-    def __init__(self, known_range: tuple[float, float] | None) -> None:
-        self.low, self.high = map(float, known_range or (0.0, 0.0))
-        self.is_blank = known_range is None
-        self.count, self.mean, self.squares = 0, 0.0, 0.0
-
-    def add(self, reward: float) -> None:
-        if self.is_blank:
-            self.low, self.high, self.is_blank = reward, reward, False
-        self.low, self.high = min(self.low, reward), max(self.high, reward)
-        self.count += 1
-        surprise = reward - self.mean
-        self.mean += surprise / self.count
-        self.squares += surprise * (reward - self.mean)
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low or 1.0
-
-    @property
-    def spread(self) -> float:
-        return (self.squares / self.count) ** 0.5 if self.squares else self.width / 2
-
-    def share(self, reward: Any) -> Any:
-        """How far a reward lies from the worst (0) towards the best (1)."""
-        return (reward - self.low) / self.width
-
-
-def _price(gains: np.ndarray, awards_left: Any, applicants_left: Any) -> Any:
-    """The gain that an award must beat, so that the awards left go to the best of those to come."""
-    passed_over = 1 - np.minimum(awards_left / np.maximum(applicants_left, 1), 1)
-    rank = np.minimum((passed_over * len(gains)).astype(int), len(gains) - 1)
-    return np.where(passed_over > 0, np.maximum(gains[rank] - 1e-12, 0), 0)
+        return np.array(contexts, order="C"), actions, rewards

@@ -1,6 +1,5 @@
 """Linear and logistic bandits, which explore where their beliefs are least certain."""
 
-import math
 from functools import cache
 from typing import Any, ClassVar
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from kancil.agents.bandits import posterior
 from kancil.agents.bandits.base import BanditAgent
+from kancil.agents.bandits.deciding import Parts, joined
 from kancil.agents.saving import restore
 from kancil.checks import number, whole_number
 from kancil.jit import for_fixed_types
@@ -20,6 +20,13 @@ LEARNED = ("means", "covariances", "centre", "scale", "knots")
 FEWEST_KNOTS, MOST_KNOTS = 3, 12  # in one column
 
 _compiled = cache(for_fixed_types)
+
+
+@cache
+def _parts(in_python: bool) -> Parts:
+    if in_python:  # stepping needs Python, but the algebra does not
+        return joined(_compiled(posterior.score), _compiled(posterior.update))
+    return joined(posterior.score, posterior.update)
 
 
 class BayesianBandit(BanditAgent, abstract=True):
@@ -37,6 +44,10 @@ class BayesianBandit(BanditAgent, abstract=True):
     is_logistic = False
     fixed_settings = (*BanditAgent.fixed_settings, "knots")
 
+    @property
+    def beliefs(self) -> posterior.Beliefs:
+        return self._ledger.beliefs
+
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {name: getattr(self.beliefs, name) for name in LEARNED}
 
@@ -49,7 +60,10 @@ class BayesianBandit(BanditAgent, abstract=True):
         super()._check_settings()
         self.boldness = number("boldness", self.boldness, 0)
 
-    def _begin(self) -> None:
+    def _settings_changed(self, old: dict[str, Any]) -> None:
+        self._ledger = self._ledger._replace(beliefs=self.beliefs._replace(boldness=self.boldness))
+
+    def _first_beliefs(self) -> posterior.Beliefs:
         pool = self.contexts.pool
         is_category = ((pool == 0) | (pool == 1)).all(axis=0)
         spread = pool.std(axis=0)
@@ -58,38 +72,33 @@ class BayesianBandit(BanditAgent, abstract=True):
         bent_columns, knots = _place_knots(pool, whole_number("knots", self.knots))
         prior = np.append(prior, np.full(knots.size, CATEGORY_PRIOR))
         size = len(prior)
-        self.beliefs = posterior.Beliefs(
+        return posterior.Beliefs(
             means=np.zeros((self.n_actions, size)),
             covariances=np.tile(np.diag(prior), (self.n_actions, 1, 1)),
             centre=np.where(is_category, pool.mean(axis=0) > 0.5, pool.mean(axis=0)),
             scale=np.where(is_category | (spread == 0), 1.0, spread),
             bent_columns=bent_columns,
             knots=knots,
-            actions=np.array(self._learned_actions, dtype=np.int64),
+            is_learned=np.isin(range(self.n_actions), self._learned_actions),
             active=np.zeros(size, dtype=np.int64),
             x=np.zeros(size),
             direction=np.zeros(size),
+            is_logistic=self.is_logistic,
+            samples=self.samples,
+            boldness=self.boldness,
         )
 
-    def _scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        rewards, shape = self._rewards, (len(contexts), self.n_actions)
-        hope, scores = np.zeros(shape), np.zeros(shape)
-        if rng is not None:
-            unit = self.boldness * (1.0 if self.is_logistic else 2 * rewards.spread)
-            if self.samples:
-                hope = rng.normal(0, 2 * unit, shape)
-            else:
-                hope.fill(unit * math.sqrt(math.log(self.steps + 3)))
-        _compiled(posterior.estimate)(
-            self.beliefs, np.ascontiguousarray(contexts), hope, self.is_logistic, scores
-        )
-        return rewards.low + rewards.width * scores if self.is_logistic else scores
+    def _parts(self, in_python: bool) -> Parts:
+        return _parts(in_python)
 
-    def _update(self, context: np.ndarray, action: int, reward: float) -> None:
-        y = self._rewards.share(reward) if self.is_logistic else reward
-        _compiled(posterior.update)(
-            self.beliefs, np.ascontiguousarray(context), action, y, self.is_logistic
+    def _scores(self, contexts: np.ndarray, explores: bool) -> np.ndarray:
+        scores, rows = (
+            np.zeros((len(contexts), self.n_actions)),
+            np.array(contexts, float, order="C"),
         )
+        score, tally = _compiled(posterior.score), self._ledger.tally
+        score(self.beliefs, tally, rows, self.steps, explores, self._predict_rng, scores)
+        return scores
 
 
 def _place_knots(pool: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
@@ -134,6 +143,6 @@ class Bandit(BayesianBandit):
 
     knots: int = 64
 
-    def _begin(self) -> None:
+    def _first_beliefs(self) -> posterior.Beliefs:
         self.is_logistic = self.contexts.reward_range is not None
-        super()._begin()
+        return super()._first_beliefs()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kancil.agents.bandits.base import BanditAgent
+from kancil.agents.bandits.deciding import Parts, joined, reward_range
 from kancil.agents.estimators import estimator_for
 from kancil.checks import number
 
@@ -46,37 +47,59 @@ class Explore(BanditAgent):
         super()._check_settings()
         self.curiosity = number("curiosity", self.curiosity, 0)
 
-    def _begin(self) -> None:
+    def _first_beliefs(self) -> tuple[()]:
         self._template = estimator_for(self.model, "policy", self._rng, tuned=False)
         if self._template.__sklearn_tags__().estimator_type != "classifier":
             raise ValueError(f"{self.name} needs a classifier, and {self.model!r} is not one.")
         self.classifiers = [None] * self.n_actions  # or a number, the mean reward
         self._cases: list[deque] = [deque(maxlen=MOST_CASES) for _ in range(self.n_actions)]
         self._fitted_at = [0] * self.n_actions
+        return ()
 
-    def _scores(self, contexts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        rewards, scores = self._rewards, np.zeros((len(contexts), self.n_actions))
-        for action in self._learned_actions:
-            classifier, count = self.classifiers[action], self._counts[action]
-            if hasattr(classifier, "predict"):
-                scores[:, action] = rewards.low + rewards.width * _chance(classifier, contexts)
-            else:
-                scores[:, action] = rewards.low if classifier is None else classifier
-            if rng is not None:
-                luck = rng.random(len(contexts))
-                chance = 1.0 if count < FIRST_CASES else self.curiosity / count**0.5
-                scores[:, action] = np.where(
-                    luck < chance, rewards.high + 1 + luck, scores[:, action]
-                )
+    def _must_be_stepped(self) -> bool:
+        return True  # a classifier cannot be compiled
+
+    def _parts(self, in_python: bool) -> Parts:
+        return joined(self._score, self._update)
+
+    def _scores(self, contexts: np.ndarray, explores: bool) -> np.ndarray:
+        scores = np.zeros((len(contexts), self.n_actions))
+        self._score((), self._ledger.tally, contexts, 0, explores, self._predict_rng, scores)
         return scores
 
-    def _update(self, context: np.ndarray, action: int, reward: float) -> None:
+    def _score(
+        self,
+        _: object,
+        tally: np.ndarray,
+        contexts: np.ndarray,
+        steps: int,
+        explores: bool,
+        rng: np.random.Generator,
+        scores: np.ndarray,
+    ) -> None:
+        low, width = reward_range(tally)
+        for action in self._learned_actions:
+            classifier, count = self.classifiers[action], self._ledger.counts[action]
+            column = scores[: len(contexts), action]
+            if hasattr(classifier, "predict"):
+                column[:] = low + width * _chance(classifier, contexts)
+            else:
+                column[:] = low if classifier is None else classifier
+            if explores:
+                draws = rng.random(len(contexts))
+                chance = 1.0 if count < FIRST_CASES else self.curiosity / count**0.5
+                column[:] = np.where(draws < chance, low + width + 1 + draws, column)
+
+    def _update(
+        self, _: object, tally: np.ndarray, context: np.ndarray, action: int, reward: float
+    ) -> None:
+        count, (low, width) = int(self._ledger.counts[action]), reward_range(tally)
         self._cases[action].append(np.append(context, reward))
         fitted_at = self._fitted_at[action]
-        if self._counts[action] >= min(REFIT_GROWTH * fitted_at, fitted_at + MOST_CASES):
-            self._fitted_at[action] = self._counts[action]
+        if count >= min(REFIT_GROWTH * fitted_at, fitted_at + MOST_CASES):
+            self._fitted_at[action] = count
             cases = np.array(self._cases[action])
-            is_good = self._rewards.share(cases[:, -1]) > 0.5
+            is_good = (cases[:, -1] - low) / width > 0.5
             if min(is_good.sum(), (~is_good).sum()) < FEWEST_OF_EACH:
                 self.classifiers[action] = float(cases[:, -1].mean())
             else:

@@ -1,11 +1,13 @@
 """What a bandit agent may know in advance: the kinds of context, and the rules of the game."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from kancil.agents.features.base import Partition, Sense
 from kancil.agents.features.warm_up import warm_up
 from kancil.inspection.offers import bandit_rules
 from kancil.inspection.spaces import bounds, finite_rows, leaves, row_reader
@@ -14,8 +16,34 @@ MOST_COLUMNS = 2_000
 QUOTA_COLUMNS = 2  # awards left and applicants left, at the end of the observation
 
 
-class Contexts:
-    """Reads observations as contexts, with a column for each value of a Discrete part."""
+class Reading(NamedTuple):
+    """How to read an observation, and what the latest one held."""
+
+    sources: np.ndarray  # for each column of a context, its number in the observation
+    codes: np.ndarray  # the value that this number must have, or NaN if it is no category
+    context: np.ndarray  # one row
+    quota: np.ndarray  # awards left and applicants left, or nothing
+
+
+def _take_in(reading: Reading, numbers: np.ndarray) -> int:
+    for i in range(len(numbers)):
+        if not math.isfinite(numbers[i]):
+            return -1
+    for i in range(len(reading.sources)):
+        number, code = numbers[reading.sources[i]], reading.codes[i]
+        reading.context[0, i] = number if math.isnan(code) else 1.0 * (number == code)
+    for i in range(len(reading.quota)):
+        reading.quota[i] = numbers[len(numbers) - QUOTA_COLUMNS + i]
+    return 0
+
+
+class Contexts(Partition):
+    """Reads observations as contexts, with a column for each value of a Discrete part.
+
+    To the loop, all observations are one state. The latest context is in `now`.
+    """
+
+    n_states = 1
 
     def __init__(self, env: gym.Env, rng: np.random.Generator) -> None:
         self.space, rules = env.observation_space, bandit_rules(env)
@@ -41,6 +69,17 @@ class Contexts:
         self.width, self.read = len(self._sources), row_reader(self.space)
         pool = rules.pool
         self.pool = self.of(warm_up(env, rng)) if pool is None else np.asarray(pool, float)
+        codes, quota = np.where(self._is_code, self._codes, np.nan), QUOTA_COLUMNS * self.has_quota
+        self.now = Reading(self._sources, codes, np.zeros((1, self.width)), np.zeros(quota))
+
+    def state(self, observation: Any) -> int:
+        numbers = self.read(observation)
+        self.now.context[0] = self.of(numbers)
+        self.now.quota[:] = numbers[len(numbers) - len(self.now.quota) :]
+        return 0
+
+    def sense(self) -> Sense:
+        return Sense(_take_in, self.now)
 
     def rows(self, observation: Any) -> np.ndarray:
         return finite_rows(self.space, observation)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kancil.agents.bandits.deciding import reward_range, reward_spread
+
 # No single odd value may count for more than this many standard deviations.
 FARTHEST = 4.0
 
@@ -22,10 +24,13 @@ class Beliefs(NamedTuple):
     scale: np.ndarray
     bent_columns: np.ndarray
     knots: np.ndarray  # for each of those, rising; repeats of the last one fill the row
-    actions: np.ndarray  # those whose rewards have to be learned
+    is_learned: np.ndarray  # for each action: its reward is not a rule of the game
     active: np.ndarray  # room for the places where x is not zero: most categories are
     x: np.ndarray  # and for its values there
     direction: np.ndarray  # room for covariance · x
+    is_logistic: bool
+    samples: bool  # Thompson sampling, or else an upper confidence bound
+    boldness: float
 
 
 def _standardise(beliefs: Beliefs, context: np.ndarray) -> int:
@@ -62,27 +67,43 @@ def _project(beliefs: Beliefs, action: int, count: int) -> tuple[float, float]:
     return mean, max(variance, 0.0)
 
 
-def estimate(
-    beliefs: Beliefs, contexts: np.ndarray, hope: np.ndarray, is_logistic: bool, scores: np.ndarray
+def score(
+    beliefs: Beliefs,
+    tally: np.ndarray,
+    contexts: np.ndarray,
+    steps: int,
+    explores: bool,
+    rng: np.random.Generator,
+    scores: np.ndarray,
 ) -> None:
     """Scores = link(mean + hope × standard deviation), for each context and action."""
+    low, width = reward_range(tally)
+    unit = explores * beliefs.boldness * (1.0 if beliefs.is_logistic else 2 * reward_spread(tally))
+    hope = 0.0 if beliefs.samples else unit * math.sqrt(math.log(steps + 3))
     for row in range(len(contexts)):
         count = _standardise(beliefs, contexts[row])
-        for action in beliefs.actions:
-            mean, variance = _project(beliefs, action, count)
-            score = mean + hope[row, action] * math.sqrt(variance)
-            scores[row, action] = _sigmoid(score) if is_logistic else score
+        for action in range(len(beliefs.is_learned)):
+            if beliefs.samples and explores:
+                hope = 2 * unit * rng.standard_normal()
+            if beliefs.is_learned[action]:
+                mean, variance = _project(beliefs, action, count)
+                z = mean + hope * math.sqrt(variance)
+                scores[row, action] = low + width * _sigmoid(z) if beliefs.is_logistic else z
 
 
-def update(beliefs: Beliefs, context: np.ndarray, action: int, y: float, is_logistic: bool) -> None:
+def update(
+    beliefs: Beliefs, tally: np.ndarray, context: np.ndarray, action: int, reward: float
+) -> None:
     """Bayes' rule for one case: exact ridge regression, or Laplace's approximation if logistic."""
     count = _standardise(beliefs, context)
     mean, variance = _project(beliefs, action, count)
-    if is_logistic:
+    if beliefs.is_logistic:
+        low, width = reward_range(tally)
+        y = (reward - low) / width
         chance = _sigmoid(_likeliest_logit(mean, variance, y))
         weight, pull = chance * (1 - chance), y - chance
     else:
-        weight, pull = 1.0, (y - mean) / (1 + variance)
+        weight, pull = 1.0, (reward - mean) / (1 + variance)
 
     covariance, direction = beliefs.covariances[action], beliefs.direction
     size = len(direction)

@@ -115,7 +115,7 @@ def take_action(
 ) -> tuple[int, float, bool, bool]:
     reward, terminated = step(world.state, action, world.parameters, world.rng)
     if not math.isfinite(reward):
-        raise ValueError("A reward is NaN or infinite.")
+        raise ValueError("`step` gave a reward that is NaN or infinite.")
     return _see(world), float(reward), bool(terminated), length == world.time_limit
 
 

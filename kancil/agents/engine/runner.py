@@ -1,7 +1,6 @@
 """Running the loop: compiled or in Python, in chunks, and able to pause anywhere."""
 
 import math
-import random
 import time
 import warnings
 from collections.abc import Callable
@@ -25,7 +24,14 @@ from kancil.agents.episodes import EpisodeLog
 from kancil.inspection.contract import Action, Dynamics
 from kancil.inspection.playing import Session, Sight
 from kancil.inspection.randomness import Randomness
-from kancil.jit import CompileError, compiled, entry_point, for_fixed_types, kernel, portable
+from kancil.jit import (
+    CompileError,
+    compiled,
+    entry_point,
+    for_fixed_types,
+    portable,
+    seed_compiled_code,
+)
 from kancil.planning import MDP
 
 # Ctrl-C waits for the end of a chunk, so a chunk takes about this long.
@@ -94,6 +100,17 @@ class Runner:
         if dynamics and not must_be_stepped and (sense := self._values.sense()):
             self.source = FunctionSource(self._env, dynamics, sense, len(self._values.weights))
 
+    def look_again(self) -> None:
+        """After loading: show the features the observation in which the episode stands."""
+        if (
+            isinstance(self.source, FunctionSource)
+            and isinstance(self._world, FunctionWorld)
+            and self.cursor.position >= 0
+        ):
+            world = self._world
+            self.source.dynamics.observe(world.state, world.parameters, world.seen)
+            self._values.perceive(world.seen.reshape(self._env.observation_space.shape or ()))
+
     def end_episode(self) -> None:
         if isinstance(self._world, FunctionWorld):  # a new one would draw its task anew
             self.cursor = Cursor(self.cursor.steps, self.cursor.episodes)
@@ -112,10 +129,9 @@ class Runner:
                 if algorithm.may_diverge:
                     stack.enter_context(np.errstate(over="ignore", invalid="ignore"))
             elif not self._is_all_ours(algorithm):
-                # Compiled, `np.random.*` is a generator of numba's own.
                 seed = self._rng.bit_generator.state["state"]["state"] % 2**32
                 stack.enter_context(Randomness(seed))
-                _seed_compiled_code(seed)
+                seed_compiled_code(seed)
             while (
                 self.cursor.steps < last_step and len(self._log) < self.last_episode and not ctrl_c
             ):
@@ -249,9 +265,3 @@ def _python_loop(algorithm: Algorithm, is_linear: bool) -> Loop:
         if algorithm.is_ours:
             algorithm = algorithm._replace(rule=for_fixed_types(algorithm.rule))
     return joined(env_world, values, algorithm)
-
-
-@kernel
-def _seed_compiled_code(seed: int) -> None:
-    np.random.seed(seed)  # noqa: NPY002
-    random.seed(seed + 1)

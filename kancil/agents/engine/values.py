@@ -1,8 +1,9 @@
 """Making, reading and saving the two kinds of values. The loop's own part is in their modules."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -60,6 +61,10 @@ class TableValues:
     def sense(self) -> Sense | None:
         """`perceive`, if it can be compiled."""
         return self.features.sense()
+
+    def for_looking(self) -> Self:
+        """The same weights, for play that must not disturb learning."""
+        return self
 
     def adopt(self, mdp: MDP) -> Codes:
         """Get ready for this model, which says in advance what is legal."""
@@ -150,6 +155,12 @@ class LinearValues:
             return None
         fill, layout = filler
         return Sense(_sense_with(fill), Recent(self.stored.features, self._latest, layout))
+
+    def for_looking(self) -> Self:
+        other = copy.copy(self)
+        other._latest = self._latest.copy()
+        other.expect_real_steps(1)
+        return other
 
     def adopt(self, mdp: MDP) -> Codes:
         """Get ready for this model, by working out the features of all its observations."""

@@ -34,7 +34,7 @@ class TDC(Predictor):
     """Prediction by TD(0) with gradient correction, which does not diverge off-policy.
 
     Settings:
-        beta: the step size of the second weights; by default 0.05.
+        beta: the step size of the second weights; by default 0.02.
     """
 
     beta: float | None = None
@@ -45,7 +45,7 @@ class TDC(Predictor):
 
     def new_memory(self) -> Memory:
         if self.beta is None:
-            self.beta = 0.05 * self._shrinkage()
+            self.beta = 0.02 * self._shrinkage()
         return Correction(number("beta", self.beta, 0, 1), np.zeros((len(self.weights), 1)))
 
     @staticmethod

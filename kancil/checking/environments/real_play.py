@@ -78,7 +78,7 @@ class RealPlay:
     """Seeded random episodes, one after another in one copy of the environment."""
 
     def __init__(self, env: gym.Env) -> None:
-        self._env, self._used, self.episodes = env, copy_env(env), list[Episode]()
+        self._env, self._used, self.episodes = env, _seedable_copy(env), list[Episode]()
         self.steps, self._randomness = 0, Randomness(0, self._used)
 
     def go_on_to(self, steps: int) -> None:
@@ -177,9 +177,15 @@ class RealPlay:
             return play(env, seed, actions)
 
     def _alone(self, episode: Episode) -> Episode:
-        with Randomness(0, env := copy_env(self._env)) as randomness:
+        with Randomness(0, env := _seedable_copy(self._env)) as randomness:
             randomness.reseed(episode.seed)
             return play(env, episode.seed, episode.actions)
+
+
+def _seedable_copy(env: gym.Env) -> gym.Env:
+    """Gymnasium makes `np_random` when it is first used, which is too late for `Randomness`."""
+    (trial := copy_env(env)).unwrapped.np_random = np.random.default_rng(0)
+    return trial
 
 
 def gymnasiums_complaint(env: gym.Env) -> str | None:

@@ -127,8 +127,8 @@ class _Surveyor:
             if classes is not None and classes[one] != classes[usual]:
                 leaks.append((before, keys[one], keys[usual]))
         if not leaks:
-            names = (self._names(keys[one], keys[usual]) for one, usual in self._found.twins)
-            return [], next(names, "") if classes is None else ""
+            kept = (self._names(keys[one], keys[usual]) for one, usual in self._found.twins)
+            return [], next(kept, "") if classes is None else ""
         after = {before: (one, usual) for before, one, usual in leaks}
         is_before = np.array([key in after for key in keys]) & self._is_met
         # A whole episode shows it best, as some programs never reset in the middle of one.

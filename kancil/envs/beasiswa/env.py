@@ -14,11 +14,21 @@ from kancil.applicants.encoding import Encoding
 from kancil.applicants.reading import History, Table, prepare, read_table
 from kancil.applicants.reading.people import copies, same_person
 from kancil.checks import one_of, whole_number
+from kancil.envs.beasiswa.dynamics import (
+    AWARDS_LEFT,
+    DONE,
+    QUEUE,
+    decide,
+    is_over,
+    line_up,
+    row_shown,
+    show,
+)
 from kancil.envs.beasiswa.judge import BeasiswaJudge
 from kancil.envs.beasiswa.task import Task, tasks_of_a_table
 from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
-from kancil.inspection.contract import BatchPolicy
+from kancil.inspection.contract import BatchPolicy, Dynamics
 
 REJECT, AWARD = 0, 1
 LABEL = "Beasiswa"
@@ -136,40 +146,33 @@ class BeasiswaEnv(DrawnEnv):
             low, high = np.append(low, [0, 0]), np.append(high, [self.quota, len(rows)])
         self.observation_space = gym.spaces.Box(low.astype(np.float32), high.astype(np.float32))
         self.action_space = gym.spaces.Discrete(2)
-        self._intake: list[int] = []
-        self._is_good: list[bool] = []
-        self._rewards: list[float] = []
-        self._awards_left = self._applicants_left = 0
+        self.state = np.zeros(0)  # as dynamics.py lays it out
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return Dynamics(line_up, decide, show, self._task.applicants, QUEUE + 3 * self._task.size)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
-        intake = self._task.draw_intake(self.np_random)
-        self._is_good = (self.np_random.random(len(intake)) < self._task.chances[intake]).tolist()
-        self._intake, self._rewards = intake.tolist(), []
-        self._awards_left, self._applicants_left = self.quota or len(intake), len(intake)
+        n, intake = self._task.size, self._task.draw_intake(self.np_random)
+        is_bad = ~(self.np_random.random(n) < self._task.chances[intake])  # as a draw: 0 or 1
+        self.state = np.concatenate([(0, self.quota or n), intake, is_bad, np.zeros(n)])
         if self.render_mode == "human":
             self.render()
-        return self._observe(0), {}
+        return self._observe(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if not (self._awards_left and self._applicants_left):
+        if not len(self.state) or is_over(self.state, self._task.size):
             raise ValueError("No applicant is waiting. Call reset to begin an episode.")
-        position = len(self._rewards)
-        if action == AWARD:
-            reward = 1.0 if self._is_good[position] else -1.0
-            self._awards_left -= 1
-        elif action == REJECT:
-            reward = 0.0
-        else:
+        if action not in (REJECT, AWARD):
             raise ValueError(f"The action must be 0 (reject) or 1 (award), not {action!r}.")
-        self._rewards.append(reward)
-        self._applicants_left -= 1
-        ended = not (self._awards_left and self._applicants_left)
+        chosen = AWARD if action == AWARD else REJECT
+        reward, ended = decide(self.state, chosen, self._task.applicants, self.np_random)
         if self.render_mode == "human":
             self.render()
-        return self._observe(position if ended else position + 1), reward, ended, False, {}
+        return self._observe(), reward, ended, False, {}
 
     def past_decisions(
         self, data: FilePath | pd.DataFrame
@@ -193,7 +196,7 @@ class BeasiswaEnv(DrawnEnv):
 
     def for_scoring(self) -> None:
         """From now on, episodes show the rows that were held out. Scores call this on a copy."""
-        self._task = self._scored
+        self._task, self.state = self._scored, np.zeros(0)
 
     def make_judge(self, gamma: float) -> BeasiswaJudge:
         """What `kancil.score` scores with. It knows every outcome, so it is not for agents."""
@@ -208,16 +211,20 @@ class BeasiswaEnv(DrawnEnv):
 
         draw_scene(surface, self._scene(policy))
 
-    def _observe(self, position: int) -> np.ndarray:
-        row = self._task.pool[self._intake[position]]
+    def _observe(self) -> np.ndarray:
+        state, n = self.state, self._task.size
+        row = self._task.pool[row_shown(state, n)]
         if not self.quota:
             return row.copy()
-        return np.concatenate([row, (self._awards_left, self._applicants_left)], dtype=np.float32)
+        return np.concatenate([row, (state[AWARDS_LEFT], n - state[DONE])], dtype=np.float32)
 
     def _scene(self, policy: BatchPolicy | None) -> Any:
         from kancil.envs.beasiswa.view import scene_of
 
-        return scene_of(self._task, self._encoding, self._intake, self._rewards, policy)
+        queue, draws, decisions = self.state[QUEUE:].reshape(3, -1)
+        intake, done = queue.astype(int), int(self.state[DONE]) if len(queue) else 0
+        rewards = (decisions * np.where(draws < self._task.chances[intake], 1.0, -1.0))[:done] + 0.0
+        return scene_of(self._task, self._encoding, intake.tolist(), rewards.tolist(), policy)
 
 
 def _how_it_is_scored(learned: Task, scored: Task) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from kancil.envs.beasiswa.dynamics import Applicants, draw_intake
 from kancil.envs.beasiswa.optimum import QuotaPlan
 
 HINDSIGHT, MODEL = "hindsight", "cross-validated model"
@@ -41,12 +42,16 @@ class Task:
         """The expected reward of an award to each applicant."""
         return 2 * self.chances - 1
 
+    @cached_property
+    def applicants(self) -> Applicants:
+        # Under a quota, in a pass over a known pool, ranking it would beat backward induction.
+        may_repeat = bool(self.is_synthetic and self.quota)
+        return Applicants(
+            np.array(self.pool, order="C"), np.array(self.chances), self.quota or 0, may_repeat
+        )
+
     def draw_intake(self, rng: np.random.Generator) -> np.ndarray:
-        """The rows of one episode's applicants, in order of arrival."""
-        if self.is_synthetic and self.quota:
-            # In a pass over a known pool, ranking it would beat backward induction.
-            return rng.integers(self.size, size=self.size)
-        return rng.permutation(self.size)
+        return draw_intake(self.size, self.applicants.may_repeat, rng)
 
     def has_been_copied_to(self, contexts: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         """Which rows of another table are these applicants. None, unless nearly all are there."""

@@ -1,4 +1,4 @@
-"""The file in which each run is stored the moment that it finishes.
+"""The file in which each run is stored as it finishes.
 
 SQLite makes each entry all or nothing, whether the process is killed or the disk fills, and its
 lock, which dies with the process, keeps a second study out.
@@ -93,10 +93,13 @@ class Journal:
         self._run(f"PRAGMA user_version = {VERSION}")
         self._run("COMMIT")
 
-    def add(self, outcome: Outcome) -> None:
-        rows = b"" if outcome.rows is None else outcome.rows.astype("<f8").tobytes()
-        entry = (*outcome.key, rows, outcome.error, _checksum(outcome.key, rows))
-        self._run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", *entry)
+    def add(self, *outcomes: Outcome) -> None:
+        self._run("BEGIN")
+        for outcome in outcomes:
+            rows = b"" if outcome.rows is None else outcome.rows.astype("<f8").tobytes()
+            entry = (*outcome.key, rows, outcome.error, _checksum(outcome.key, rows))
+            self._run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", *entry)
+        self._run("COMMIT")
 
     def outcomes(self) -> Iterator[Outcome]:
         """Every run so far, in the order of their keys, whatever order they finished in."""

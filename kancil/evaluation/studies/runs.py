@@ -31,6 +31,7 @@ EPISODES_ON_THE_WAY = 10
 # In a larger model an episode's return can take seconds, so only the last checkpoint gets one.
 FEW_STATES = 10_000
 KITS_KEPT = 2
+BATCH_SECONDS = 0.1
 
 
 class Key(NamedTuple):
@@ -111,8 +112,18 @@ _kits: dict[str, Kit] = {}
 _one_at_a_time = threading.Lock()  # runs share a kit's environment, and torch's random stream
 
 
-def perform_remotely(name: str, kit: bytes | None, key: Key) -> Outcome | None:
-    """The run's outcome; or None, which asks the caller to send the kit."""
+def perform_some(kit: Kit, keys: Sequence[Key]) -> list[Outcome]:
+    """The first run, and as many more as fit in a moment. Short runs are stored together."""
+    deadline, outcomes = time.monotonic() + BATCH_SECONDS, []
+    for key in keys:
+        outcomes.append(perform(kit, key))
+        if time.monotonic() > deadline:
+            break
+    return outcomes
+
+
+def perform_remotely(name: str, kit: bytes | None, keys: list[Key]) -> list[Outcome] | None:
+    """`perform_some`; or None, which asks the caller to send the kit."""
     with _one_at_a_time:
         if name not in _kits:
             if kit is None:
@@ -120,7 +131,7 @@ def perform_remotely(name: str, kit: bytes | None, key: Key) -> Outcome | None:
             if len(_kits) >= KITS_KEPT:
                 del _kits[next(iter(_kits))]
             _kits[name] = pickle.loads(kit)  # from the study that this worker serves, never a file
-        return perform(_kits[name], key)
+        return perform_some(_kits[name], keys)
 
 
 def _unpacked(value: Any, folder: Path) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from kancil.evaluation.studies.journal import FILE, Journal
 from kancil.evaluation.studies.plan import Plan
@@ -45,11 +45,11 @@ class Study:
             self._journal.published = False
         console = Console(stderr=True)
         hidden = not (self._progress and console.is_terminal)
-        finished = self._workers.perform(missing)
-        for outcome in track(
-            finished, activity, len(missing), console=console, transient=True, disable=hidden
-        ):
-            self._journal.add(outcome)
+        with Progress(console=console, transient=True, disable=hidden) as progress:
+            bar = progress.add_task(activity, total=len(missing))
+            for outcomes in self._workers.perform(missing):
+                self._journal.add(*outcomes)
+                progress.advance(bar, len(outcomes))
         return results_table(self.record, self._journal.outcomes())
 
     def publish(

@@ -16,7 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from kancil import interrupts
 from kancil.checks import whole_number
-from kancil.evaluation.studies.runs import Key, Kit, Outcome, end_with, perform, perform_remotely
+from kancil.evaluation.studies.runs import (
+    Key,
+    Kit,
+    Outcome,
+    end_with,
+    perform_remotely,
+    perform_some,
+)
 from kancil.inspection.copies import CannotCopyError, for_another_process
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -96,7 +103,7 @@ class DaskPool:
 
 
 class Workers:
-    """Performs runs and yields each outcome as it comes. Leaving the block stops them all."""
+    """Performs runs and yields their outcomes as they come. Leaving the block stops them all."""
 
     def __init__(self, kits: list[Kit], workers: int | None, cluster: str | None) -> None:
         if cluster is not None and workers is not None:
@@ -105,6 +112,7 @@ class Workers:
         self._kits, self._name = kits, uuid.uuid4().hex
         self._pool: Any = None if cluster is None else DaskPool(cluster)
         self._pickled: tuple[int, bytes] = (-1, b"")
+        self._batch_sizes: dict[tuple[int, int], int] = {}
 
     def __enter__(self) -> "Workers":
         return self
@@ -113,14 +121,16 @@ class Workers:
         if self._pool:
             self._pool.close()
 
-    def perform(self, keys: Sequence[Key]) -> Iterator[Outcome]:
+    def perform(self, keys: Sequence[Key]) -> Iterator[list[Outcome]]:
         if self._pool is None and self._count > 1 and keys and self._can_travel():
             self._pool = LocalPool(min(self._count, len(keys)))
+        waiting, suspects = deque(keys), deque[Key]()
         if self._pool is None:
             with threadpool_limits(1):  # as in a worker, so that sums round alike
-                yield from (perform(self._kits[key.task], key) for key in keys)
+                while waiting:
+                    batch = self._next_batch(waiting, 1)
+                    yield self._done(batch, perform_some(self._kits[batch[0].task], batch), waiting)
             return
-        waiting, suspects = deque(keys), deque[Key]()
         while waiting:
             yield from self._until_a_death(waiting, suspects)
             # A dying worker takes innocent runs with it. Alone, the guilty one shows itself.
@@ -128,7 +138,7 @@ class Workers:
                 key, again = suspects.popleft(), deque[Key]()
                 yield from self._until_a_death(deque([key]), again)
                 if again:
-                    yield Outcome(key, None, "Its process died: it crashed or ran out of memory.")
+                    yield [Outcome(key, None, "Its process died: it crashed or ran out of memory.")]
 
     def _can_travel(self) -> bool:
         """What cannot be copied is played here, one run after another."""
@@ -139,31 +149,47 @@ class Workers:
             return False
         return True
 
-    def _until_a_death(self, waiting: deque[Key], lost: deque[Key]) -> Iterator[Outcome]:
-        running: dict[Future, Key] = {}
+    def _next_batch(self, waiting: deque[Key], takers: int) -> list[Key]:
+        """Runs of one agent on one task: more of them, the quicker its last batch was."""
+        batch = [waiting.popleft()]
+        size = min(self._batch_sizes.get(batch[0][:2], 1), len(waiting) // takers + 1)
+        while waiting and len(batch) < size and waiting[0][:2] == batch[0][:2]:
+            batch.append(waiting.popleft())
+        return batch
+
+    def _done(
+        self, batch: list[Key], outcomes: list[Outcome], waiting: deque[Key]
+    ) -> list[Outcome]:
+        waiting.extendleft(reversed(batch[len(outcomes) :]))
+        self._batch_sizes[batch[0][:2]] = 2 * len(outcomes)
+        return outcomes
+
+    def _until_a_death(self, waiting: deque[Key], lost: deque[Key]) -> Iterator[list[Outcome]]:
+        running: dict[Future, list[Key]] = {}
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < RUNS_AHEAD * self._pool.size:
-                key = waiting.popleft()
-                running[self._submit(key, with_kit=False)] = key
+                batch = self._next_batch(waiting, RUNS_AHEAD * self._pool.size)
+                running[self._submit(batch, with_kit=False)] = batch
             # With a timeout, because on Windows Ctrl-C cannot interrupt an endless wait.
             for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                key = running.pop(future)
+                batch = running.pop(future)
                 try:
-                    outcome = future.result()
+                    outcomes = future.result()
                 except self._pool.deaths:
-                    lost.append(key)
+                    lost.extend(batch)
                     continue
                 except Exception as error:
                     raise ValueError(
                         f"The workers cannot go on ({error!r}). They need the same Kancil as this "
                         "process, and a cluster needs its scheduler. Finished runs are kept."
                     ) from error
-                if outcome is None:
-                    running[self._submit(key, with_kit=True)] = key
+                if outcomes is None:
+                    running[self._submit(batch, with_kit=True)] = batch
                 else:
-                    yield outcome
+                    yield self._done(batch, outcomes, waiting)
 
-    def _submit(self, key: Key, with_kit: bool) -> Future:
+    def _submit(self, batch: list[Key], with_kit: bool) -> Future:
+        key = batch[0]
         if with_kit and self._pickled[0] != key.task:
             try:
                 self._pickled = key.task, for_another_process(self._kits[key.task])
@@ -173,4 +199,4 @@ class Workers:
                     "environment by name."
                 ) from error
         kit = self._pickled[1] if with_kit else None
-        return self._pool.submit(f"{self._name}-{key.task}", kit, key)
+        return self._pool.submit(f"{self._name}-{key.task}", kit, batch)

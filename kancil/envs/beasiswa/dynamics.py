@@ -1,0 +1,75 @@
+"""An intake of applicants as plain functions, for the compiled loop.
+
+The state holds the decisions made and the awards left; and then, for each place in the queue,
+the applicant's row, a uniform draw that settles the outcome, and the decision. So it holds no
+outcome and no feature, and may be saved with an agent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kancil.jit import allocating
+
+DONE, AWARDS_LEFT, QUEUE = range(3)
+
+
+class Applicants(NamedTuple):
+    pool: np.ndarray
+    chances: np.ndarray
+    quota: int  # 0 for none
+    may_repeat: bool
+
+
+def draw_intake(n: int, may_repeat: bool, rng: np.random.Generator) -> np.ndarray:
+    """The rows of one episode's applicants, in order of arrival."""
+    if may_repeat:
+        return rng.integers(0, n, n)
+    rows = np.arange(n)
+    rng.shuffle(rows)
+    return rows
+
+
+@allocating
+def line_up(state: np.ndarray, applicants: Applicants, rng: np.random.Generator) -> None:
+    n = len(applicants.pool)
+    state[DONE], state[AWARDS_LEFT] = 0, applicants.quota if applicants.quota else n
+    intake = draw_intake(n, applicants.may_repeat, rng)
+    for i in range(n):
+        state[QUEUE + i], state[QUEUE + n + i] = intake[i], rng.random()
+
+
+def decide(
+    state: np.ndarray, action: int, applicants: Applicants, rng: np.random.Generator
+) -> tuple[float, bool]:
+    n = len(applicants.pool)
+    place, reward = _index(state[DONE], n), 0.0
+    if action:
+        chance = applicants.chances[_index(state[QUEUE + place], n)]
+        reward = 1.0 if state[QUEUE + n + place] < chance else -1.0
+    state[QUEUE + 2 * n + place], state[DONE] = action, place + 1
+    state[AWARDS_LEFT] -= action
+    return reward, is_over(state, n)
+
+
+def is_over(state: np.ndarray, n: int) -> bool:
+    return bool(state[DONE] >= n or state[AWARDS_LEFT] <= 0)
+
+
+def row_shown(state: np.ndarray, n: int) -> int:
+    """After the last decision, that applicant stays."""
+    return _index(state[QUEUE + _index(state[DONE] - is_over(state, n), n)], n)
+
+
+def show(state: np.ndarray, applicants: Applicants, seen: np.ndarray) -> None:
+    n, width = applicants.pool.shape
+    row = row_shown(state, n)
+    for i in range(width):
+        seen[i] = applicants.pool[row, i]
+    if applicants.quota:
+        seen[width], seen[width + 1] = state[AWARDS_LEFT], n - state[DONE]
+
+
+def _index(number: float, n: int) -> int:
+    """Compiled code does not check bounds, and a state may come from a damaged file."""
+    return min(max(int(number), 0), n - 1)
