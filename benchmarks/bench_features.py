@@ -1,55 +1,58 @@
-"""On continuous observations: the agent's own work beside the environment's, and what it learns."""
+"""Learning on continuous observations, beside the release, which steps the real environment.
 
-from timing import best_seconds, print_table  # isort: skip
+Speeds are the best of three turns, which the two versions take alternately. Returns are those of
+the greedy policy, over 100 episodes.
+"""
 
-import gymnasium as gym
+from timing import print_table  # isort: skip
+
 import numpy as np
-from joblib import Parallel, delayed
+from release import ROOT, released, run_in
 
-import kancil
-from kancil.agents import make
-
-CONTROL = ("MountainCar-v0", "Acrobot-v1", "CartPole-v1")
-AGENTS = ("sarsa-lambda", "q-learning", "actor-critic")
-TIMED_STEPS, STEPS, SEEDS = 20_000, 500_000, 5
-
-
-def step_only(env, actions):
-    env.reset(seed=0)
-    for action in actions:
-        if any(env.step(action)[2:4]):
-            env.reset()
-
-
-def overhead(name):
+CONTROL = ("MountainCar-v0", "CartPole-v1", "Acrobot-v1")
+JOBS = [("q-learning", CONTROL[0], {"features": {"kind": "tiles", "tilings": 32}})]
+JOBS += [("sarsa-lambda", name, {}) for name in CONTROL]
+STEPS, SEEDS = 100_000, 5
+START = "import json, time, gymnasium as gym, kancil\nfrom kancil.agents import make\n"
+SPEEDS = f"""{START}
+speeds = []
+for agent, name, settings in {JOBS}:
+    agent = make(agent, gym.make(name), seed=0, **settings).learn(1)
+    began = time.perf_counter()
+    agent.learn({STEPS // 2})
+    speeds.append({STEPS // 2} / (time.perf_counter() - began))
+print(speeds)
+"""
+RETURNS = f"""{START}
+def last(name, seed):
     env = gym.make(name)
-    actions = np.random.default_rng(0).integers(env.action_space.n, size=TIMED_STEPS).tolist()
-    alone = best_seconds(lambda: step_only(env, actions))
-    row = [name, f"{alone / TIMED_STEPS * 1e6:.1f}"]
-    for agent_name in AGENTS:
-        agent = make(agent_name, env, seed=0).learn(TIMED_STEPS)
-        together = best_seconds(lambda agent=agent: agent.learn(TIMED_STEPS))
-        row.append(f"{(together - alone) / alone:.2f}×")
-    return row
-
-
-def final_return(name, seed):
-    env = gym.make(name)
-    return kancil.score(make("sarsa-lambda", env, seed=seed).learn(STEPS), env).episode_return
-
+    return kancil.score(make("sarsa-lambda", env, seed=seed).learn({STEPS}), env).episode_return
+print(json.dumps([[last(name, seed) for seed in range({SEEDS})] for name in {CONTROL}]))
+"""
 
 if __name__ == "__main__":
+    with released() as release:
+        turns = [[run_in(folder, SPEEDS) for folder in (release, ROOT)] for _ in range(3)]
+        returns = [run_in(folder, RETURNS) for folder in (release, ROOT)]
     print_table(
-        "The agent's own work, as a multiple of the environment's step",
-        ["Environment", "Step µs", *AGENTS],
-        [overhead(name) for name in (*CONTROL, "Blackjack-v1")],
+        "Steps a second",
+        ["Agent", "Environment", "Release", "Kancil", "Ratio"],
+        [
+            (
+                agent + ", 32 tilings" * bool(settings),
+                name,
+                f"{then:,.0f}",
+                f"{now:,.0f}",
+                f"{now / then:.0f}×",
+            )
+            for (agent, name, settings), then, now in zip(JOBS, *np.max(turns, axis=0), strict=True)
+        ],
     )
-    rows = []
-    for name in CONTROL:
-        returns = Parallel(-1)(delayed(final_return)(name, seed) for seed in range(SEEDS))
-        rows.append([name, *(f"{pick(returns):.1f}" for pick in (np.median, min, max))])
     print_table(
-        f"sarsa-lambda's greedy return after {STEPS:,} steps, {SEEDS} seeds",
-        ["Environment", "Median", "Worst", "Best"],
-        rows,
+        f"sarsa-lambda's return after {STEPS:,} steps: the median of {SEEDS} seeds, and the worst",
+        ["Environment", "Release", "Kancil"],
+        [
+            (name, *(f"{np.median(each):.1f} ({min(each):.1f})" for each in both))
+            for name, *both in zip(CONTROL, *returns, strict=True)
+        ],
     )

@@ -1,50 +1,57 @@
-"""How a study scales with workers and with the number of runs.
+"""Whole `kancil compare` commands, start-up and files included, beside the release.
 
-Each line is one whole `kancil compare` command, start-up and files included. Memory is the peak of
-the main process, which holds the results.
+They use two workers unless they say otherwise. Memory is the peak of the main process, which holds
+the results. The value is the mean over all the agents and seeds.
 """
 
 from timing import print_table  # isort: skip
 
-import subprocess
-import sys
 import tempfile
 import time
 
+import pandas as pd
+from release import ROOT, released, run_in
+
 COMMAND = """
-import atexit, resource
+import atexit, io, resource, sys
 from kancil.cli import main
-atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+atexit.register(lambda: print(resource.getrusage(0).ru_maxrss / 1024, file=sys.__stdout__))
+sys.argv[1:], sys.stdout = {arguments!r}, io.StringIO()
 main()
 """
+LINES = (
+    "classic --seeds 5000 --steps 5000 --checkpoints 4",
+    "kancil/Beasiswa-v0 --agents bandit,linucb,logistic-thompson --seeds 30",
+    "MountainCar-v0 --agents sarsa-lambda,q-learning --seeds 30",
+)
 
 
-def measure(line):
+def measure(line, version=ROOT):
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        arguments = [sys.executable, "-c", COMMAND, "compare", *line.split(), "--out", folder]
-        printed = subprocess.run(arguments, check=True, capture_output=True, text=True).stdout
-        return time.perf_counter() - began, float(printed.split()[-1])
+        peak = run_in(
+            version, COMMAND.format(arguments=["compare", *line.split(), "--out", folder])
+        )
+        seconds = time.perf_counter() - began
+        return seconds, peak, pd.read_csv(f"{folder}/summary.csv").value.mean()
+
+
+def beside(release, line):
+    for version in (release, ROOT):
+        measure(f"{line} --seeds 1 --steps 100", version)  # warms the compile cache
+    (then, _, old_value), (now, peak, value) = measure(line, release), measure(line)
+    times = f"{then:.1f}", f"{now:.1f}", f"{then / now:.1f}×"
+    return f"`{line}`", *times, f"{peak:.0f}", f"{old_value:.5g}", f"{value:.5g}"
 
 
 if __name__ == "__main__":
-    measure("classic --seeds 1 --steps 10")  # warms the compile cache
-    one, two = (measure(f"Taxi-v4 --seeds 30 --steps 20000000 --workers {n}")[0] for n in (1, 2))
+    with released() as release:
+        rows = [beside(release, line) for line in LINES]
+    header = ["Study", "Release s", "Kancil s", "Ratio", "Peak MB", "Release's value", "Value"]
+    print_table("Studies", header, rows)
+    one, two = (measure(f"Taxi-v4 --seeds 30 --steps 10000000 --workers {n}")[0] for n in (1, 2))
     print_table(
-        "Two agents × 30 seeds × 20M steps on Taxi",
+        "Two agents × 30 seeds × 10M steps on Taxi",
         ["Workers", "Seconds", "Speed-up"],
         [(1, f"{one:.1f}", ""), (2, f"{two:.1f}", f"{one / two:.2f}×")],
-    )
-    few, many = (measure(f"classic --seeds {n} --steps 5000 --checkpoints 4") for n in (500, 5000))
-    print_table(
-        "Short runs: 5,000 steps and four checkpoints on the classic maze, two workers",
-        ["Runs", "Seconds", "Peak MB"],
-        [
-            ("1,000", f"{few[0]:.1f}", f"{few[1]:.0f}"),
-            (
-                "10,000",
-                f"{many[0]:.1f} ({many[0] / few[0]:.1f}×)",
-                f"{many[1]:.0f} ({many[1] / few[1]:.2f}×)",
-            ),
-        ],
     )

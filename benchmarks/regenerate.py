@@ -1,4 +1,7 @@
-"""Run the benchmarks, or only those named, and rewrite their sections of docs/benchmarks.md."""
+"""Run the benchmarks, or only those named, and rewrite their sections of docs/benchmarks.md.
+
+The README's headline figures follow.
+"""
 
 import ast
 import os
@@ -8,11 +11,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from headlines import with_headlines
+
 from kancil.checks import one_of
 from kancil.files import atomic_path
 
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
+README = FOLDER.parent / "README.md"
 HEADINGS = {
     "learning": "Learning",
     "defaults": "Default settings",
@@ -70,6 +76,9 @@ def main(names):
         page = [f"## {h}\n\n{sections[h].strip()}\n" for h in HEADINGS.values() if h in sections]
         with atomic_path(PAGE, overwrite=True) as temporary:
             temporary.write_text("\n".join([INTRODUCTION, *page]), "utf-8")
+    readme = with_headlines(README.read_text("utf-8"), PAGE.read_text("utf-8"))
+    with atomic_path(README, overwrite=True) as temporary:
+        temporary.write_text(readme, "utf-8")
 
 
 if __name__ == "__main__":

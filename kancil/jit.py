@@ -7,6 +7,7 @@ holds a hash of everything that it uses. The functions that it calls need no dec
 
 import collections
 import contextlib
+import dis
 import functools
 import hashlib
 import pickle
@@ -251,10 +252,17 @@ def _names(function: Any) -> list[str]:
     return [name for code in code_objects(function.__code__) for name in code.co_names]
 
 
+@functools.lru_cache(maxsize=4096)
+def _global_names(code: CodeType) -> list[str]:
+    """Not those of attributes: `world.time_limit` has nothing to do with a global of that name."""
+    steps = (step for each in code_objects(code) for step in dis.get_instructions(each))
+    return [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+
+
 def _references(function: Any) -> dict[str, Any]:
     """The global and enclosed values that `function` uses, with kernels as plain functions."""
     scope = function.__globals__
-    found = {name: scope[name] for name in _names(function) if name in scope}
+    found = {name: scope[name] for name in _global_names(function.__code__) if name in scope}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         found[name] = cell.cell_contents
     return {

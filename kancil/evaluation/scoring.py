@@ -301,7 +301,8 @@ class Scorer:
     def _solve(self, mdp: planning.MDP) -> None:
         self._hides_state = mdp.hides_state
         self.solution = best = solve_to_scale(mdp, self.gamma)
-        self.optimum = bound = mdp.start_value(self.true_values(best.policy))
+        values = planning.evaluate_policy(mdp, best.policy, self.gamma, allow_infinite=True)
+        self.optimum = bound = mdp.start_value(values)
         if policy_for_what_is_seen(mdp, self.gamma, best) is None:
             self.optimum, self.references = None, {SEEING_THE_STATE: bound}
             self.reason = (

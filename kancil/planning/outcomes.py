@@ -6,16 +6,20 @@ import numpy as np
 
 from kancil.inspection.outcomes import Outcomes
 
+# Going through so few outcomes is quicker than a stop that the processor cannot foresee.
+FEW = 4
+
 
 def sample_outcome(outcomes: Outcomes, row: int, rng: np.random.Generator) -> int:
     """The index of one outcome of this row."""
     index, last = outcomes.offsets[row], outcomes.offsets[row + 1] - 1
-    if index < last:
-        left = rng.random() - outcomes.probabilities[index]
-        while left >= 0 and index < last:
-            index += 1
-            left -= outcomes.probabilities[index]
-    return index
+    if index == last:
+        return index
+    left, chosen = rng.random(), index
+    while index < last and ((last - index < FEW) | (left >= 0)):
+        left -= outcomes.probabilities[index]
+        chosen, index = chosen + (left >= 0), index + 1
+    return chosen
 
 
 class Starts(NamedTuple):

@@ -135,7 +135,8 @@ def _sample_gains(ledger: Ledger, choice: Choice) -> None:
 @kernel
 @allocating
 def _draw_sample(pool: np.ndarray, sample: np.ndarray, rng: np.random.Generator) -> None:
-    for row, drawn in enumerate(rng.integers(0, len(pool), len(sample))):
+    for row in range(len(sample)):
+        drawn = rng.integers(0, len(pool))
         for i in range(pool.shape[1]):
             sample[row, i] = pool[drawn, i]
 

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Compiled code must otherwise check whether each index counts from the end.
+unsigned = np.uintp
+
 
 class Features(NamedTuple):
     """x(s) for each observation that has a code. `step.seen` is such a code."""
@@ -26,14 +29,14 @@ def dot(w: np.ndarray, x: Features, seen: int, column: int) -> float:
     """w[:, column] · x(seen): the value of that observation."""
     total = 0.0
     for i in range(x.indices.shape[1]):
-        total += w[x.indices[seen, i], column] * x.amounts[seen, i]
+        total += w[unsigned(x.indices[seen, i]), column] * x.amounts[seen, i]
     return total
 
 
 def add(w: np.ndarray, x: Features, seen: int, column: int, times: float) -> None:
     """w[:, column] += times × x(seen)."""
     for i in range(x.indices.shape[1]):
-        w[x.indices[seen, i], column] += times * x.amounts[seen, i]
+        w[unsigned(x.indices[seen, i]), column] += times * x.amounts[seen, i]
 
 
 def step_size(alpha: float, x: Features, seen: int) -> float:

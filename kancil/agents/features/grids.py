@@ -89,7 +89,7 @@ def _cell_in(layout: Layout, x: np.ndarray, grid: int) -> int:
     columns, numbers = layout
     cell = numbers[grid, 0, 4]
     for i in range(columns.shape[1]):
-        position = x[columns[grid, i]] * numbers[grid, i, 0] + numbers[grid, i, 1]
+        position = x[np.uintp(columns[grid, i])] * numbers[grid, i, 0] + numbers[grid, i, 1]
         if math.isnan(position):
             return -1
         cell += int(min(max(position, 0.0), numbers[grid, i, 2])) * numbers[grid, i, 3]

@@ -7,7 +7,7 @@ import numpy as np
 from kancil.agents.engine.choices import best_legal_value, best_value
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import Memory, Step
-from kancil.agents.engine.weights import Features, add, dot, step_size
+from kancil.agents.engine.weights import Features, add, dot, step_size, unsigned
 from kancil.agents.learner import Learner
 from kancil.agents.predictor import Predictor
 from kancil.agents.rule_agent import RuleAgent
@@ -41,17 +41,16 @@ def credit_and_fade(
     values: np.ndarray, traces: Traces, change: float, fade: float, least: float
 ) -> None:
     """values += change × z, and then z ×= fade. Traces below `least` are dropped."""
-    z, active, kept = traces.z, traces.active, 0
-    for i in range(traces.n_active[0]):
-        row, action = active[i, 0], active[i, 1]
-        values[row, action] += change * z[row, action]
-        z[row, action] *= fade
-        if abs(z[row, action]) <= least:
-            z[row, action] = 0.0
-        else:
-            active[kept, 0], active[kept, 1] = row, action
-            kept += 1
-    traces.n_active[0] = kept
+    z, active, count = traces.z, traces.active, traces.n_active[0]
+    for i in range(count - 1, -1, -1):
+        row, action = unsigned(active[unsigned(i), 0]), unsigned(active[unsigned(i), 1])
+        trace = z[row, action]
+        values[row, action] += change * trace
+        z[row, action] = trace * fade
+        if abs(trace * fade) <= least:
+            z[row, action], count = 0.0, count - 1
+            active[i, 0], active[i, 1] = active[count, 0], active[count, 1]
+    traces.n_active[0] = count
 
 
 def add_to_traces(traces: Traces, x: Features, seen: int, column: int, times: float) -> None:

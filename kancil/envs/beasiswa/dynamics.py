@@ -21,22 +21,23 @@ class Applicants(NamedTuple):
     may_repeat: bool
 
 
-def draw_intake(n: int, may_repeat: bool, rng: np.random.Generator) -> np.ndarray:
-    """The rows of one episode's applicants, in order of arrival."""
-    if may_repeat:
-        return rng.integers(0, n, n)
-    rows = np.arange(n)
-    rng.shuffle(rows)
-    return rows
-
-
 @allocating
 def line_up(state: np.ndarray, applicants: Applicants, rng: np.random.Generator) -> None:
+    """It draws just what `BeasiswaEnv.reset` draws. `rng.shuffle` takes 8 s to compile."""
     n = len(applicants.pool)
     state[DONE], state[AWARDS_LEFT] = 0, applicants.quota if applicants.quota else n
-    intake = draw_intake(n, applicants.may_repeat, rng)
     for i in range(n):
-        state[QUEUE + i], state[QUEUE + n + i] = intake[i], rng.random()
+        state[QUEUE + i] = rng.integers(0, n) if applicants.may_repeat else i
+    bits = 2**32 - 1
+    for i in range(0 if applicants.may_repeat else n - 1, 0, -1):  # Fisher and Yates's shuffle
+        while bits // 2 >= i:
+            bits //= 2
+        other = i + 1
+        while other > i:
+            other = int(rng.integers(0, 2**32)) & bits
+        state[QUEUE + i], state[QUEUE + other] = state[QUEUE + other], state[QUEUE + i]
+    for i in range(n):
+        state[QUEUE + n + i] = rng.random()
 
 
 def decide(

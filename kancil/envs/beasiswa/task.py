@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kancil.envs.beasiswa.dynamics import Applicants, draw_intake
+from kancil.envs.beasiswa.dynamics import Applicants
 from kancil.envs.beasiswa.optimum import QuotaPlan
 
 HINDSIGHT, MODEL = "hindsight", "cross-validated model"
@@ -51,7 +51,10 @@ class Task:
         )
 
     def draw_intake(self, rng: np.random.Generator) -> np.ndarray:
-        return draw_intake(self.size, self.applicants.may_repeat, rng)
+        """The rows of one episode's applicants, in order of arrival."""
+        if self.applicants.may_repeat:
+            return rng.integers(self.size, size=self.size)
+        return rng.permutation(self.size)
 
     def has_been_copied_to(self, contexts: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         """Which rows of another table are these applicants. None, unless nearly all are there."""
