@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+CLIFF := cliff --agents q-learning,sarsa --gamma 1 --steps 100000 --set epsilon=0.1 --set alpha=0.1
 
 .PHONY: demo test lint bytecode bench experiments
 
 demo: .venv/installed
-	$(BIN)/kancil solve classic --gamma 1
-	$(BIN)/kancil compare classic --env-arg slip=0.1 --agents q-learning,sarsa --seeds 30 --steps 20000 --out runs/demo --overwrite
-	$(BIN)/kancil watch classic --steps 12000 --gif runs/demo/learning.gif --overwrite
+	@echo "A mango stall, written as plain code in examples/stall.py, and its exact best policy:"
+	@$(BIN)/kancil solve examples/stall.py
+	@echo; echo "The cliff. Both agents keep exploring, so SARSA learns a longer and safer route:"
+	@$(BIN)/kancil compare $(CLIFF) --out runs/demo --overwrite
+	@$(BIN)/kancil watch $(CLIFF) --gif runs/demo/learning.gif --overwrite
+	@echo "Q-learning's greedy policy is the optimum. But see curves.png: SARSA earns more while it learns."
 
 test: .venv/installed-dev,deep,cluster
 	$(MAKE) --no-print-directory --jobs 2 lint bytecode
@@ -32,8 +36,9 @@ experiments: .venv/installed-deep
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+# The demo takes whatever versions suit this Python. The constraints are for Python 3.11.
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python

@@ -22,7 +22,7 @@ def headlines(page):
         "Two agents × 30 seeds × 1M steps on Taxi, scored exactly": f"{study} s",
         "Q-learning on MountainCar, with 32 tilings": f"{tiles} steps a second",
         "Solving a slippery 1,000 × 1,000 maze": f"{maze[1]} s, {maze[4]} as fast as QuantEcon",
-        "The genetic algorithm on knapsacks": f"{genetic[3]} evaluations a second, {genetic[4]} DEAP",
+        "The genetic algorithm on knapsacks": "{3} evaluations a second, {4} DEAP".format(*genetic),
     }
 
 

@@ -10,8 +10,18 @@ if TYPE_CHECKING:
     from kancil.agents import load
     from kancil.checking import check_algorithm, check_env, check_files
     from kancil.evaluation import compare, score, sweep
+    from kancil.viewer import watch
 
-__all__ = ["check_algorithm", "check_env", "check_files", "compare", "load", "score", "sweep"]
+__all__ = [
+    "check_algorithm",
+    "check_env",
+    "check_files",
+    "compare",
+    "load",
+    "score",
+    "sweep",
+    "watch",
+]
 
 gymnasium.register(
     "kancil/Maze-v0",
@@ -38,5 +48,6 @@ for _name, _home in {
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
 _HOMES |= dict.fromkeys(("check_algorithm", "check_env", "check_files"), "checking")
+_HOMES |= {"watch": "viewer"}
 
 __getattr__ = importer(__name__, _HOMES)

@@ -1,6 +1,7 @@
 """Every Python block and every `kancil` command in the docs runs."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -21,7 +22,7 @@ TRAINING = re.findall(r"^\|.*\| `kancil train (.*)` \|$", ALGORITHMS, re.MULTILI
 
 
 @pytest.mark.usefixtures("short_warm_up")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run_and_links_lead_somewhere(page, kancil_command):
     text = page.read_text(encoding="utf-8")
     names = {"__name__": "__main__"}
@@ -38,9 +39,19 @@ def test_examples_run_and_links_lead_somewhere(page, kancil_command):
     assert [link for link in LINK.findall(text) if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    table = README.partition("## Documentation")[2]
-    assert sorted(LINK.findall(table)) == sorted(f"docs/{page.name}" for page in PAGES[1:])
+def test_the_manual_lists_every_page():
+    listed = LINK.findall((ROOT / "docs" / "README.md").read_text(encoding="utf-8"))
+    assert sorted([*listed, "README.md"]) == sorted(page.name for page in PAGES[1:])
+
+
+def test_the_readme_has_the_figures_of_the_benchmarks():
+    with_headlines = runpy.run_path(ROOT / "benchmarks" / "headlines.py")["with_headlines"]
+    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    assert with_headlines(README, page) == README
+
+
+def test_the_demo_solves_the_readmes_environment():
+    assert (ROOT / "examples" / "stall.py").read_text("utf-8").split("\n", 2)[2] in README
 
 
 def test_the_manual_has_a_command_for_every_agent_and_component():

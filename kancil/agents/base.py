@@ -6,11 +6,13 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, is_dataclass
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import gymnasium as gym
 import numpy as np
 
+from kancil import display
 from kancil.agents.episodes import EpisodeLog
 from kancil.agents.estimators import estimator_name
 from kancil.agents.explanations import Estimates, Explanation
@@ -23,12 +25,14 @@ from kancil.inspection.actions import MOST_COMBINATIONS, Actions
 from kancil.inspection.contract import Action, Batch, Observation, OffersPastDecisions
 from kancil.inspection.dynamics import changing_task
 from kancil.inspection.exploring.explore import Budget
+from kancil.inspection.layers import env_name
 from kancil.inspection.manners import as_env
 from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
 from kancil.inspection.offers import gamma_for
 from kancil.inspection.spaces import batch_size
 from kancil.planning import MDP
 from kancil.planning.current import LOOKS, CurrentModel
+from kancil.planning.shown import values_html
 
 AGENTS: dict[str, type["Agent"]] = {}
 # Attributes that agents set on themselves. Their methods and properties are taken too.
@@ -103,8 +107,19 @@ class Agent:
         object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{key}={value!r}" for key, value in self.settings.items())
-        return f"{type(self).__name__}({settings})"
+        return f"<{self.label} on {env_name(self.env)}: gamma {self.gamma:g}, {self.steps:,} steps>"
+
+    def _repr_html_(self) -> str:
+        mdp = self._model.mdp if "_model" in vars(self) else None  # showing it must not explore
+        told = mdp and self.estimates(mdp)
+        settings = (
+            f"{name}={shorten(repr(getattr(self, name)), 80)}" for name in self.setting_names()
+        )
+        return display.page(
+            display.text(repr(self)[1:-1], strong=True),
+            values_html(mdp, told.values, told.q) if mdp and told else "",
+            display.text(", ".join(settings)),
+        )
 
     @classmethod
     def setting_names(cls) -> list[str]:

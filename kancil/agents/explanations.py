@@ -7,6 +7,14 @@ import numpy as np
 from kancil.agents.engine.loop import Update
 
 
+class LookAhead(NamedTuple):
+    """How a rule got the value of the next state from its row of Q."""
+
+    kind: str  # "max", "next action" or "expectation"
+    row: np.ndarray  # as it was before the update
+    chances: np.ndarray  # the weight of each entry
+
+
 class Explanation(NamedTuple):
     """The latest update."""
 
@@ -15,6 +23,7 @@ class Explanation(NamedTuple):
     has_target: bool  # whether it moved towards a target
     has_states: bool  # whether the update's states are numbers that a person would know
     position: int | None  # the state of the model that it led to, if the environment stood still
+    ahead: LookAhead | None = None
 
 
 class Estimates(NamedTuple):

@@ -1,8 +1,9 @@
 """The agent that learns what to do: Q-values from a rule, and actions from the Q-values."""
 
 import copy
+import math
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from kancil.agents.engine.loop import Algorithm, ChooseAction
 from kancil.agents.engine.schedules import Decay, Schedule, as_schedule, scheduled
 from kancil.agents.engine.step import NONE, Choice
 from kancil.agents.engine.values import AnyValues, TableValues
-from kancil.agents.explanations import Estimates
+from kancil.agents.explanations import Estimates, Explanation, LookAhead
 from kancil.agents.features.numbering import Numbering
 from kancil.agents.rule_agent import RuleAgent
 from kancil.agents.saving import restore
-from kancil.checks import one_of
+from kancil.checks import one_of, whole_number
 from kancil.inspection.contract import Batch
 from kancil.jit import mentions
 from kancil.planning import MDP
@@ -42,6 +43,7 @@ class Learner(RuleAgent, abstract=True):
     on_policy: ClassVar[bool | None] = None
     learns_q: ClassVar[bool] = True  # if not, alpha decays with the visits to a state alone
     estimates_the_return: ClassVar[bool] = True
+    looks_ahead_by: ClassVar[str | None] = None  # as in `LookAhead`, to explain an update
     defaults: ClassVar[dict[str, float | Decay]] = {
         "alpha": Decay(1.0, 0.0, half_life=30),
         "epsilon": Decay(1.0, 0.0, half_life=100),
@@ -89,6 +91,34 @@ class Learner(RuleAgent, abstract=True):
         """The Q-values, with a row for each observation. Illegal actions are worth -inf."""
         legal = self._by_action(self._masks(observation, action_masks))
         return self._masked(self._action_values(observation), legal)
+
+    def learn_from(self, action: int) -> Self:
+        """Learn from one step in which you choose the action, by its number."""
+        if self._model.mdp is None or self._model.has_illegal_actions:
+            raise ValueError("Actions can be chosen only in a model in which all are legal.")
+        self._runner.forced_action = whole_number("action", action, 0, self.n_actions - 1)
+        try:
+            return self.learn(1)
+        finally:
+            self._runner.forced_action = None
+
+    def explain(self) -> Explanation | None:
+        told, kind = super().explain(), self._rule_class("looks_ahead_by")
+        if told is None or kind is None or self.is_linear or not told.update.discount:
+            return told
+        update = told.update
+        row, chances = self.q[update.next_state].copy(), np.zeros(self.n_actions)
+        if update.next_state == update.state:
+            row[update.action] = update.old
+        if kind == "expectation":
+            shape = row[None], np.array([update.exploration]), chances[None]
+            chances = EXPLORATIONS[self.exploration].probabilities(*shape)[0]
+        else:
+            chances[row.argmax() if kind == "max" else update.next_action] = 1
+        target = update.reward + update.discount * (row[chances > 0] @ chances[chances > 0])
+        # A mask of that step alone may have hidden some of the row.
+        is_so = math.isclose(target, update.target, abs_tol=1e-12)
+        return told._replace(ahead=LookAhead(kind, row, chances)) if is_so else told
 
     def estimates(self, mdp: MDP | None) -> Estimates | None:
         values = self._values

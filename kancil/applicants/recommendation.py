@@ -1,9 +1,11 @@
 """What `recommend` returns: the applicants' rows with their recommendations, and the evidence."""
 
 from contextlib import ExitStack
+from html import escape
 
 import pandas as pd
 
+from kancil import display
 from kancil.applicants.findings import Findings
 from kancil.applicants.outputs import check_outputs
 from kancil.files import FilePath, atomic_path
@@ -37,6 +39,17 @@ class Recommendation(Findings):
 
                 path = unfinished.enter_context(atomic_path(report, overwrite))
                 path.write_text(render(self), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        count = "no" if self.applicants is None else f"{len(self.results):,}"
+        return f"Recommendation({count} applicants; see .table and .save)"
+
+    def _repr_html_(self) -> str:
+        from kancil.applicants.report import render
+
+        style = "width:100%;height:480px;border:1px solid #ccc;background:white"
+        report = f'<iframe sandbox srcdoc="{escape(render(self))}" style="{style}"></iframe>'
+        return display.page("" if self.applicants is None else display.frame(self.table), report)
 
     @property
     def _applicants(self) -> Table:

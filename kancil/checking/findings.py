@@ -4,6 +4,8 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
+from kancil import display
+
 WARNINGS = {
     "hidden-state",
     "reward-loop",
@@ -51,7 +53,7 @@ class Finding:
         shown = ", ".join(" ".join(str(a).split()) for a in self.actions[:MOST_ACTIONS_SHOWN])
         shown += f", ... ({len(self.actions):,} in all)" * (len(self.actions) > MOST_ACTIONS_SHOWN)
         if self.seed is None:
-            return f"With some luck, these actions show it: {shown}."
+            return f"These actions can show it, depending on the random draws: {shown}."
         return f"To see it: reset(seed={self.seed}), and then the actions {shown}."
 
     def __str__(self) -> str:
@@ -112,6 +114,15 @@ class Check:
         counts = {"error": errors, "warning": len(self.findings) - errors}
         words = (f"{n or 'no'} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
         return f"{self.subject}: {', '.join(words)}"
+
+    def _repr_html_(self) -> str:
+        parts = [display.text(self.verdict, strong=True), display.facts(self.facts)]
+        for each in self.findings:
+            parts.append(
+                display.text(f"{'Error' if each.is_error else 'Warning'}: {each.kind}", True)
+            )
+            parts += map(display.text, (each.message, each.replay))
+        return display.page(*parts, *map(display.text, self.notes))
 
     def __repr__(self) -> str:
         facts = "\n".join(f"{name}: {figure}" for name, figure in self.facts.items())

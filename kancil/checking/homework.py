@@ -16,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kancil import display
 from kancil.checking.algorithms.check import algorithm_named
 from kancil.checking.findings import Check, Finding
 from kancil.checks import number, whole_number
@@ -24,6 +25,17 @@ from kancil.files import FilePath, atomic_path, check_writable, keep_apart
 QUIET = {"MPLBACKEND": "Agg", "SDL_VIDEODRIVER": "dummy", "PYTHONDONTWRITEBYTECODE": "1"}
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 MOST_FILES, LONGEST_CELL = 10_000, 5_000
+
+
+class Marks(dict[str, Check]):
+    """The check of each file, by its name."""
+
+    def __repr__(self) -> str:
+        return "\n".join(check.verdict for check in self.values())
+
+    def _repr_html_(self) -> str:
+        rows = list(map(as_row, self.values()))
+        return display.page(display.table([*rows[0]], ([*row.values()] for row in rows), len(rows)))
 
 
 def check_files(
@@ -36,7 +48,7 @@ def check_files(
     megabytes: int = 2_000,
     out: FilePath | None = None,
     overwrite: bool = False,
-) -> dict[str, Check]:
+) -> Marks:
     """Check one Python file, or all in a folder and below it. The keys are their names.
 
     Args:
@@ -69,7 +81,7 @@ def check_files(
             _kill(process)
     if out is not None:
         _write_sheet(checks, Path(out), overwrite)
-    return checks
+    return Marks(checks)
 
 
 def as_row(check: Check) -> dict[str, str]:

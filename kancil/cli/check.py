@@ -61,7 +61,7 @@ def check(
         if is_folder:
             print("This runs the code in these files. It is no sandbox.", file=sys.stderr)
         limits: dict[str, Any] = {"seconds": seconds, "megabytes": megabytes}
-        checks = checking.check_files(
+        checks: dict[str, Any] = checking.check_files(
             place, expect, function=member, settings=given, out=out, overwrite=overwrite, **limits
         )
     else:

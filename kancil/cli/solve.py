@@ -32,6 +32,7 @@ def solve(
 ) -> None:
     """Compute the optimal values and policy exactly."""
     from kancil import planning
+    from kancil.envs.maze.env import textbook_gamma
     from kancil.inspection.dynamics import changing_task
     from kancil.inspection.model import read_model
     from kancil.inspection.offers import gamma_for
@@ -80,6 +81,11 @@ def solve(
         f"\nOptimal value of the start at gamma {gamma:g}: {figure(start_value)} "
         f"(error at most {best.error_bound:.2g})"
     )
+    if (usual := textbook_gamma(environment)) not in (None, gamma):
+        print(
+            f"The textbook solves this maze at gamma {usual:g}. For its numbers, add --gamma "
+            f"{usual:g}."
+        )
     for note in reading.notes:
         print(note)
     if png:

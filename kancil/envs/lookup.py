@@ -91,7 +91,14 @@ def _users_spec(name: str) -> EnvSpec | None:
 def _is_maze(name: str) -> bool:
     if name in gym.registry:
         return False
-    has_maze_suffix = PurePath(name).suffix.lower() in (".txt", ".toml")
+    has_maze_suffix = PurePath(name).suffix.lower() in (
+        ".txt",
+        ".toml",
+        ".map",
+        ".lay",
+        ".csv",
+        ".png",
+    )
     # Unlike Path.exists, this does not raise on a name that no file could have.
     return name in BUILT_IN_MAZES or has_maze_suffix or os.path.exists(name)  # noqa: PTH110
 

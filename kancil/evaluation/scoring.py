@@ -9,7 +9,7 @@ from typing import Any, cast
 import gymnasium as gym
 import numpy as np
 
-from kancil import planning
+from kancil import display, planning
 from kancil.agents import Agent
 from kancil.agents.fit import check_fit, describe_env
 from kancil.agents.given_policies import as_policy
@@ -40,7 +40,7 @@ POLICIES = ("greedy", "own")
 SEEING_THE_STATE = "an agent that sees the state"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Score:
     """The worth of an agent's policy, averaged over start states.
 
@@ -78,6 +78,34 @@ class Score:
         default=type(None), kw_only=True, repr=False, compare=False
     )
     _episode_return: Callable[[], float | None] = field(kw_only=True, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        named = {"value": self.value, "optimum": self.optimum, "gap": self.gap, "exact": self.exact}
+        if self.interval:
+            named["interval"] = "({:.6g}, {:.6g})".format(*self.interval)  # type: ignore[assignment]
+        parts = [f"{key}={display.as_words(x)}" for key, x in named.items() if x is not None]
+        return f"Score({', '.join(parts + ['never_ends=True'] * self.never_ends)})"
+
+    def _repr_html_(self) -> str:
+        has_interval = self.interval and not np.isnan(self.interval[0])
+        named = {
+            "Value (exact)" if self.exact else "Value (sampled, not exact)": self.value,
+            "95% interval": "{:.6g} to {:.6g}".format(*self.interval or ())
+            if has_interval
+            else None,
+            "Optimum": self.optimum,
+            "Gap": self.gap,
+            "Episode return": self.episode_return,
+            "Average reward": self.average_reward,
+            "Error of its values": self.value_error,
+            "States with a wrong action": None
+            if self.wrong_states is None
+            else len(self.wrong_states),
+            "Policy": self.policy,
+        }
+        endless = "With this policy an episode may never end." * self.never_ends
+        notes = map(display.text, (self.reason, *self.notes, endless))
+        return display.page(display.facts(named | self.references), *notes)
 
     @cached_property
     def episode_return(self) -> float | None:

@@ -99,7 +99,7 @@ def errors_by_episode(
 
 def new_figure(columns: int = 1, rows: int = 1) -> tuple[Any, Any]:
     """A figure and its panels."""
-    from matplotlib.figure import Figure
+    from kancil.figures import Figure
 
     figure = Figure(figsize=(5 * columns, 3.7 * rows), layout="constrained")
     return figure, figure.subplots(rows, columns)

@@ -62,7 +62,59 @@ def _contents(path: Path) -> Contents:
         found = _from_table(text_grid(text, path)) or _from_table(text_grid(spaced, path, " "))
         if found:
             return found
-    return _from_pairs(path, spaced)
+    return (
+        _from_pisinger(path, spaced) or _from_or_library(path, spaced) or _from_pairs(path, spaced)
+    )
+
+
+def _from_pisinger(path: Path, text: str) -> Contents | None:
+    """The lines "n 4" and "c 10", and then a number, profit, weight and solution for each item."""
+    lines = [
+        (n, re.split("[ ,;]+", line.strip(" ,;"))) for n, line in enumerate(text.split("\n"), 1)
+    ]
+    counts, capacities = (
+        [(n, row[1]) for n, row in lines if len(row) == 2 and row[0].lower() == key] for key in "nc"
+    )
+    if not (counts and capacities):
+        return None
+    if len(counts) > 1:
+        raise ValueError(
+            f"{path}, line {counts[1][0]}: a second knapsack begins. Keep one in a file."
+        )
+    items = [(n, row) for n, row in lines if len(row) in (3, 4) and row[0].isdigit()]
+    if counts[0][1] != str(len(items)):
+        raise ValueError(
+            f"{path}, line {counts[0][0]}: the count is {counts[0][1]}, but {len(items):,} items "
+            "follow."
+        )
+    cells = [Cell(n, kind, row[place]) for n, row in items for place, kind in enumerate(HEADERS, 1)]
+    return cells, [Cell(capacities[0][0], "capacity", capacities[0][1])], ","
+
+
+def _from_or_library(path: Path, text: str) -> Contents | None:
+    """Items, constraints and the optimum; all profits; each constraint's weights; its capacity."""
+    rows = [[(n, word) for word in line.split()] for n, line in enumerate(text.split("\n"), 1)]
+    rows = [row for row in rows if row and row[0][1][0].isdigit()]
+    rows = rows[[word for _, word in rows[0]] == ["1"] :] if rows else rows  # the count of problems
+    if (
+        not rows
+        or len(rows[0]) != 3
+        or not all(word.isdigit() and len(word) < 9 for _, word in rows[0][:2])
+    ):
+        return None
+    count, constraints = (int(word) for _, word in rows[0][:2])
+    cells = [cell for row in rows[1:] for cell in row]
+    if not constraints or len(cells) != count + constraints * (count + 1):
+        return None
+    if constraints > 1:
+        raise ValueError(
+            f"{path} has {constraints} constraints. Kancil's knapsack has one capacity."
+        )
+    pairs = zip(cells[:count], cells[count:-1], strict=True)
+    items = [
+        Cell(n, kind, word) for pair in pairs for (n, word), kind in zip(pair, HEADERS, strict=True)
+    ]
+    return items, [Cell(cells[-1][0], "capacity", cells[-1][1])], " "
 
 
 def _from_table(grid: Grid) -> Contents | None:
@@ -117,8 +169,10 @@ def _from_pairs(path: Path, text: str) -> Contents:
     if len(cells) < 2 or not re.fullmatch(r"0*[1-9]\d{0,8}", cells[0][1]):
         raise ValueError(f"{path}, line {start}: expected a count and a capacity. {_FORMS}")
     count, (capacity_line, capacity), pairs = int(cells[0][1]), cells[1], cells[2:]
-
     rows = [(number, row) for number, row in rows if number > capacity_line]
+    has_solution = bool(rows) and len(rows[-1][1]) == count and len(pairs) == 3 * count
+    if len(pairs) != 2 * count and not has_solution and cells[1][1] == f"{len(pairs) / 2:.12g}":
+        count, (capacity_line, capacity) = len(pairs) // 2, cells[0]  # the capacity comes first
     last = rows[-1][1] if rows else []
     if len(pairs) == 3 * count and len(last) == count and set(last) <= {"0", "1"}:
         rows, pairs = rows[:-1], pairs[:-count]  # published instances end with their solution

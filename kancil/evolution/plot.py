@@ -1,9 +1,9 @@
 """The figure of a run."""
 
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from kancil.evolution.algorithm import Result
+from kancil.figures import Figure
 
 
 def draw_history(result: Result, title: str, optimum: float | None = None) -> Figure:

@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kancil import display
 from kancil.checks import whole_number
 from kancil.inspection.manners import as_env
 from kancil.inspection.model import Reading, read_model
@@ -19,6 +20,10 @@ from kancil.planning.outcomes import Starts
 
 # Wide enough for probabilities that were once float32.
 PROBABILITY_TOLERANCE = 1e-5
+
+
+class Drawable(Protocol):
+    def picture(self, values: np.ndarray | None, q: np.ndarray | None, tie: float) -> Any: ...
 
 
 class MDP:
@@ -39,6 +44,7 @@ class MDP:
     """
 
     observations: Observations | None = None
+    maze: Drawable | None = None  # if its states are a maze's cells
     is_explored = False
     lost = 0.0
 
@@ -154,6 +160,27 @@ class MDP:
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states:,} states, {self.n_actions} actions)"
+
+    def name_of(self, state: int) -> str:
+        """What an agent sees there, if that is short; or else the state's number."""
+        seen = state if self.observations is None else self.observations[state]
+        words = " ".join(str(seen.tolist() if hasattr(seen, "tolist") else seen).split())
+        return words if len(words) <= 60 else str(state)
+
+    def _repr_html_(self) -> str:
+        offsets, *columns = self.outcomes
+        rows = (
+            (
+                self.name_of(row // self.n_actions),
+                row % self.n_actions,
+                self.name_of(columns[0][i]),
+                *tuple(column[i].item() for column in columns[1:]),
+            )
+            for row in np.flatnonzero(self.legal)[: display.MOST_ROWS + 1]
+            for i in range(offsets[row], offsets[row + 1])
+        )
+        header = "State", "Action", "Next state", "Probability", "Reward", "Ends"
+        return display.page(display.text(repr(self), strong=True), display.table(header, rows, 12))
 
     def _name_row(self, row: int) -> str:
         return f"state {row // self.n_actions}, action {row % self.n_actions}"

@@ -87,7 +87,9 @@ class Problem:
         bound += self._lost_value(values, choice) if self.mdp.lost else 0.0
         values = values[self.leaders]
         q = self._as_q(backups) if self.merged is self.table else self.q(values)
-        return Solution(*self.shown(values, q), self._as_policy(choice), bound, iterations)
+        return Solution(
+            *self.shown(values, q), self._as_policy(choice), bound, iterations, self.mdp
+        )
 
     def finish(self, values: np.ndarray, iterations: int) -> Solution:
         """The solution, by policy iteration on the error in `values`."""

@@ -6,8 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from kancil import display
+from kancil.planning.mdp import MDP
+from kancil.planning.shown import values_html
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Solution:
     """Optimal values, and a policy that earns them.
 
@@ -24,6 +28,17 @@ class Solution:
     policy: np.ndarray
     error_bound: float
     iterations: int
+    mdp: MDP | None = None  # which it solves
+
+    def __repr__(self) -> str:
+        start = self.mdp.start_value(self.values) if self.mdp and self.mdp.start_known else None
+        worth = "" if start is None else f", the start is worth {start + 0.0:.6g}"
+        return f"Solution({len(self.values):,} states{worth}, error at most {self.error_bound:.2g})"
+
+    def _repr_html_(self) -> str:
+        tie = max(2 * self.error_bound, 1e-9)
+        shown = values_html(self.mdp, self.values, self.q, tie) if self.mdp else ""
+        return display.page(display.text(repr(self), strong=True), shown)
 
 
 @dataclass(frozen=True, eq=False)

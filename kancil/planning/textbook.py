@@ -83,7 +83,7 @@ def value_iteration(
     mdp: MDP, gamma: float, *, tolerance: float = 1e-6, max_sweeps: int = MAX_SWEEPS
 ) -> Solution:
     """Run `value_iteration_sweeps` to the end."""
-    return _run(value_iteration_sweeps(mdp, gamma, tolerance=tolerance, max_sweeps=max_sweeps))
+    return _run(mdp, value_iteration_sweeps(mdp, gamma, tolerance=tolerance, max_sweeps=max_sweeps))
 
 
 def policy_iteration_sweeps(
@@ -117,7 +117,7 @@ def policy_iteration(
     mdp: MDP, gamma: float, *, policy: ArrayLike | None = None, tolerance: float = 1e-6
 ) -> Solution:
     """Run `policy_iteration_sweeps` to the end. The last of its iterations changes nothing."""
-    return _run(policy_iteration_sweeps(mdp, gamma, policy=policy, tolerance=tolerance))
+    return _run(mdp, policy_iteration_sweeps(mdp, gamma, policy=policy, tolerance=tolerance))
 
 
 def generalized_policy_iteration_sweeps(
@@ -169,9 +169,10 @@ def generalized_policy_iteration(
 ) -> Solution:
     """Run `generalized_policy_iteration_sweeps` to the end."""
     return _run(
+        mdp,
         generalized_policy_iteration_sweeps(
             mdp, gamma, k=k, update=update, seed=seed, tolerance=tolerance, max_sweeps=max_sweeps
-        )
+        ),
     )
 
 
@@ -237,8 +238,8 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.abs(first[differ] - second[differ]).max(initial=0))
 
 
-def _run(sweeps: Iterator[Sweep]) -> Solution:
+def _run(mdp: MDP, sweeps: Iterator[Sweep]) -> Solution:
     improvements = 0
     for sweep in sweeps:
         improvements += sweep.phase == "improvement"
-    return Solution(sweep.values, sweep.q, sweep.policy, sweep.error_bound, improvements)
+    return Solution(sweep.values, sweep.q, sweep.policy, sweep.error_bound, improvements, mdp)

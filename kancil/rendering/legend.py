@@ -63,8 +63,7 @@ def _cell_entries(scenery: Scenery) -> Iterator[Entry]:
 def _overlay_entries(scenery: Scenery, overlays: Overlays) -> Iterator[Entry]:
     heat = heat_of(overlays, scenery.playable)
     if heat:
-        low = "≤" * (heat.name == "Q") + short_number(heat.low)
-        yield Entry(f"{heat.name} {low}", heat, short_number(heat.high))
+        yield Entry(f"{heat.name} {short_number(heat.low)}", heat, short_number(heat.high))
     if heat and heat.name != "visits" and overlays.visits is not None:
         yield Entry("", None, "top right: visits")
     if overlays.arrows is not None:
@@ -73,6 +72,8 @@ def _overlay_entries(scenery: Scenery, overlays: Overlays) -> Iterator[Entry]:
         yield Entry("", sprites.wrong, "not optimal")
     if overlays.route is not None:
         yield Entry("", sprites.route, "route")
+    if overlays.changed is not None:
+        yield Entry("", sprites.changed, "just changed")
 
 
 def _wrap(entries: list[Entry], size: int, width: int) -> list[list[Entry]]:
@@ -90,7 +91,9 @@ def _wrap(entries: list[Entry], size: int, width: int) -> list[list[Entry]]:
 def _draw_entry(surface: Surface, entry: Entry, x: float, y: float, size: int) -> None:
     x = draw_text(surface, entry.before, (x, y), size, anchor="midleft").right + size * SPACE
     if isinstance(entry.picture, Heat):
-        shades = entry.picture.shades(np.linspace(0, 1, int(size * BAR)))
+        heat = entry.picture
+        ends = heat.shares(np.array([heat.low, heat.high], dtype=float))
+        shades = heat.shades(np.linspace(ends[0], ends[1], int(size * BAR)))
         bar = pygame.surfarray.make_surface(shades[:, None].repeat(size, axis=1))
         pygame.draw.rect(bar, theme.MUTED, bar.get_rect(), 1)
         surface.blit(bar, (x, y - size / 2))

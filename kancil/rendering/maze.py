@@ -131,13 +131,18 @@ class MazePainter:
         has_triangles = overlays.q is not None and side >= SMALLEST_WITH_TRIANGLES
         if heat and has_triangles:
             self._draw_triangles(board, side, heat.colours(np.asarray(overlays.q, dtype=float)))
-        self._draw_route(board, overlays)
+        has_numbers = side >= (SMALLEST_WITH_SMALL_TEXT if has_triangles else SMALLEST_WITH_TEXT)
+        if not (heat and has_numbers):
+            self._draw_route(board, overlays)
         board.blit(self._layer(side, crowded=bool(heat) or overlays.arrows is not None))
         if overlays.wrong is not None:
             mark, wrong = sprite(sprites.wrong, side), np.asarray(overlays.wrong, dtype=bool)
             board.fblits([(mark, (x, y)) for _, x, y in self._cells(side, wrong)])
 
-        has_numbers = side >= (SMALLEST_WITH_SMALL_TEXT if has_triangles else SMALLEST_WITH_TEXT)
+        if heat and has_numbers:
+            self._frame_route(board, side, overlays)
+        if overlays.changed is not None:
+            self._mark_change(board, side, *overlays.changed, has_triangles)
         if overlays.arrows is not None:
             arrows = np.asarray(overlays.arrows, dtype=bool)
             if heat and has_numbers and not has_triangles:
@@ -211,6 +216,30 @@ class MazePainter:
             begin, end = (self._centre(board, state) for state in step)
             pygame.draw.line(board, theme.ROUTE, begin, end, width)
             pygame.draw.circle(board, theme.ROUTE, end, width / 2)
+
+    def _frame_route(self, board: Surface, side: int, overlays: Overlays) -> None:
+        """An outline round the route's cells, open where it passes from one to the next."""
+        route, width = [] if overlays.route is None else list(overlays.route), max(2, side // 22)
+        steps = {*pairwise(route), *pairwise(route[::-1])}
+        for state in set(route):
+            beside = state - self.shape[1], state + 1, state + self.shape[1], state - 1
+            edges = pairwise(self._corners(board, side - width, state))
+            for other, edge in zip(beside, edges, strict=True):
+                if (state, other) not in steps:
+                    pygame.draw.line(board, theme.ROUTE, *edge, width)
+
+    def _mark_change(
+        self, board: Surface, side: int, state: int, action: int, has_triangles: bool
+    ) -> None:
+        corners = self._corners(board, side * 0.94, state)
+        if has_triangles:
+            corners = [*corners[action : action + 2], self._centre(board, state)]
+        pygame.draw.polygon(board, theme.PORTAL, corners, max(2, side // 20))
+
+    def _corners(self, board: Surface, side: float, state: int) -> list[Vector2]:
+        """Clockwise from the top left, and back to it."""
+        signs = (-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)
+        return [self._centre(board, state) + Vector2(each) * side / 2 for each in signs]
 
     def _draw_deer(
         self, board: Surface, side: int, state: int, heading: int, heat: Heat | None

@@ -9,6 +9,8 @@ import numpy as np
 from kancil.rendering import theme
 from kancil.rendering.theme import Colour
 
+PALEST = 0.16  # of a number that is not zero, so that its sign shows
+
 
 @dataclass
 class Overlays:
@@ -21,6 +23,7 @@ class Overlays:
         visits: a heat map, or a number in the corner when values or Q have the cell.
         wrong: true for each cell to mark as not optimal.
         route: states to join with a line.
+        changed: the state and the action of the latest update, to mark.
         value_range: the low and high ends of the colour scale, for pictures that share one.
     """
 
@@ -31,6 +34,7 @@ class Overlays:
     wrong: np.ndarray | None = None
     route: Sequence[int] | np.ndarray | None = None
     value_range: tuple[float, float] | None = None
+    changed: tuple[int, int] | None = None
 
     def check(self, n_states: int) -> None:
         for name in ("values", "q", "arrows", "visits", "wrong"):
@@ -58,10 +62,20 @@ class Heat:
     high: float
 
     def colours(self, amounts: np.ndarray) -> np.ndarray:
-        """RGB for each amount. Those beyond the scale take its ends, and NaN stays bare floor."""
+        """RGB for each amount. NaN stays bare floor."""
+        return self.shades(self.shares(amounts))
+
+    def shares(self, amounts: np.ndarray) -> np.ndarray:
+        """Each amount's place on the scale. A loss is below the middle, and a gain above."""
         if self.name == "visits":
-            return self.shades(np.log1p(amounts.clip(0)) / np.log1p(max(self.high, 1)))
-        return self.shades((amounts - self.low) / (self.high - self.low or 1.0))
+            return np.log1p(amounts.clip(0)) / np.log1p(max(self.high, 1))
+        nearest = max(self.low, -self.high, 0.0)  # to zero
+        farthest = np.where(amounts < 0, -self.low, self.high)
+        with np.errstate(all="ignore"):
+            size = np.where(farthest > nearest, (abs(amounts) - nearest) / (farthest - nearest), 1)
+        # Without the root, one fall off a cliff would flatten every other Q-value.
+        size = size.clip(0, 1) ** (0.5 if self.name == "Q" else 1)
+        return 0.5 + np.sign(amounts) * (PALEST + (1 - PALEST) * size) / 2
 
     def shades(self, shares: np.ndarray) -> np.ndarray:
         """RGB for each position on the scale, from 0 to 1."""
@@ -71,7 +85,6 @@ class Heat:
 
 
 def heat_of(overlays: Overlays, playable: np.ndarray) -> Heat | None:
-    """Q is scaled by each cell's best, or one fall off a cliff would flatten every other colour."""
     if overlays.q is not None:
         name, amounts = "Q", _row_maxima(np.asarray(overlays.q, dtype=float))
     elif overlays.values is not None:
@@ -83,10 +96,8 @@ def heat_of(overlays: Overlays, playable: np.ndarray) -> Heat | None:
         return None
     if overlays.value_range is not None and np.isfinite(overlays.value_range).all():
         return Heat(name, amounts, *overlays.value_range)
-    shown = amounts[playable & np.isfinite(amounts)]
-    if overlays.q is not None and (shown == shown[:1]).all():  # equal bests make no scale
-        q = np.asarray(overlays.q, dtype=float)[playable]
-        shown = q[np.isfinite(q)]
+    shown = (amounts if overlays.q is None else np.asarray(overlays.q, dtype=float))[playable]
+    shown = shown[np.isfinite(shown)]
     return Heat(
         name, amounts, *((float(shown.min()), float(shown.max())) if len(shown) else (0, 0))
     )

@@ -180,3 +180,7 @@ def pointer(pen: Pen) -> None:
 
 def route(pen: Pen) -> None:
     pen.stroke(theme.ROUTE, 16, (12, 72), (50, 72), (50, 28), (88, 28))
+
+
+def changed(pen: Pen) -> None:
+    pen.stroke(theme.PORTAL, 12, (16, 16), (84, 16), (84, 84), (16, 84), (16, 16))

@@ -20,10 +20,16 @@ SERIES: tuple[Colour, ...] = (
 
 FLOOR: Colour = (255, 251, 240)
 WALL: Colour = (104, 88, 74)
-ROUTE: Colour = (244, 172, 40)
+ROUTE: Colour = (0, 140, 102)
 PORTAL: Colour = (150, 70, 140)
 VISITS: Colour = (104, 30, 96)
 
-# Each scale darkens steadily from low to high, and stays light enough to write on in INK.
-VALUE_SCALE: tuple[Colour, ...] = ((255, 240, 184), (172, 220, 196), (84, 166, 222))
+# Scales stay light enough to write on in INK. Losses are orange, zero is white, gains are blue.
+VALUE_SCALE: tuple[Colour, ...] = (
+    (236, 136, 62),
+    (254, 216, 150),
+    (252, 252, 250),
+    (178, 218, 240),
+    (84, 160, 222),
+)
 VISIT_SCALE: tuple[Colour, ...] = (FLOOR, (238, 196, 216), (196, 130, 186))

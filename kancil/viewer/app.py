@@ -10,10 +10,12 @@ from typing import Any
 import gymnasium as gym
 import pygame
 
+from kancil import display
 from kancil.checks import number
 from kancil.files import FilePath
 from kancil.rendering.window import Window, has_display
 from kancil.viewer.controls import ARROW_KEYS, BY_KEY, SPEEDS, USUAL_OVERLAYS, Control, View
+from kancil.viewer.inline import inline_player
 from kancil.viewer.lesson import LEARN, PLAY, Lesson
 from kancil.viewer.screen import Layout, draw_screen
 
@@ -29,10 +31,19 @@ def watch(
     agents: Sequence[Any] = ("q-learning",),
     *,
     speed: float | None = None,
+    steps: int = 20_000,
+    overlays: Iterable[str] = USUAL_OVERLAYS,
     **lesson_arguments: Any,
 ) -> None:
-    """Open a window on a `Lesson`, and return when it is closed."""
-    Viewer(Lesson(env, agents, **lesson_arguments), speed).run()
+    """Open a window on a `Lesson`, and return when it is closed.
+
+    In a notebook it shows a player instead, with `steps` of learning and one greedy episode.
+    """
+    lesson = Lesson(env, agents, **lesson_arguments)
+    if display.in_a_notebook():
+        display.show(inline_player(lesson, steps, overlays))
+    else:
+        Viewer(lesson, speed, overlays).run()
 
 
 class Viewer:
@@ -94,7 +105,8 @@ class Viewer:
         elif key == pygame.K_ESCAPE:
             self.is_open, self.view.shows_help = self.view.shows_help, False
         elif key in ARROW_KEYS:
-            self._commands.append(partial(self.lesson.play, ARROW_KEYS.index(key)))
+            self.view.paused |= self.lesson.can_be_driven
+            self._commands.append(partial(self.lesson.steer, ARROW_KEYS.index(key)))
         elif key in BY_KEY:
             self._obey(BY_KEY[key], -1 if modifiers & pygame.KMOD_SHIFT else +1)
 
@@ -135,6 +147,8 @@ class Viewer:
                 self._commands.append(partial(lesson.switch_mode, argument))
             case "adjust":
                 self._commands.append(partial(lesson.adjust, argument, direction))
+            case "textbook":
+                self._commands.append(lesson.use_textbook_gamma)
             case "save":
                 self._commands.append(lesson.save_maze)
 

@@ -5,13 +5,17 @@ import math
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents.explanations import Explanation
+from kancil.agents import Agent, Learner
+from kancil.agents.engine.choices import EXPLORATIONS
+from kancil.agents.explanations import Explanation, LookAhead
+from kancil.agents.rule_agent import RuleAgent
 from kancil.evaluation import Score
 from kancil.inspection.actions import Actions
 from kancil.inspection.offers import action_names, state_parts
 from kancil.planning import Sweep
 
 DIRECTIONS = ("north", "east", "south", "west")
+MOST_TERMS = 6
 
 
 def figure(value: float) -> str:
@@ -31,12 +35,41 @@ def describe_update(explanation: Explanation, env: gym.Env) -> str:
     sum_for_target = "the episode ended, so"
     if update.discount:
         ahead = (update.target - update.reward) / update.discount
-        sum_for_target = f"{figure(update.reward)} + {figure(update.discount)} × {_term(ahead)} ="
+        start = f"{figure(update.reward)} + {figure(update.discount)} ×"
+        sum_for_target = f"{start} {_look_ahead(explanation.ahead, env) or _term(ahead)} ="
     lines.append(f"Target: {sum_for_target} {target}")
     # A user's rule, or one with traces, may move Q in another way.
     is_plain = math.isclose(update.new, update.old + update.alpha * (update.target - update.old))
     working = f"{old} + {alpha} × ({target} − {_term(update.old)}) =" if is_plain else f"{old} →"
     return "\n".join([*lines, f"{what}: {working} {figure(update.new)}"])
+
+
+def _look_ahead(ahead: LookAhead | None, env: gym.Env) -> str | None:
+    """The part of the target that tells Q-learning, SARSA and Expected SARSA apart."""
+    if ahead is None:
+        return None
+    row, chances = ahead.row[ahead.row > -np.inf], ahead.chances[ahead.row > -np.inf]
+    if ahead.kind == "next action":
+        name = _name_action(int(ahead.chances.argmax()), env)
+        return f"{_term(row @ chances)} [Q of the next action, {name}]"
+    if len(row) > MOST_TERMS:
+        return f"{_term(row @ chances)} [the {ahead.kind} over {len(row)} actions]"
+    if ahead.kind == "max":
+        return f"max({', '.join(map(figure, row))})"
+    return f"({' + '.join(f'{p:.3g}×{_term(q)}' for p, q in zip(chances, row, strict=True))})"
+
+
+def describe_progress(agent: Agent) -> str:
+    """The episode, and the rates that the latest step used."""
+    parts = [f"episode {len(agent.episodes) + 1:,}"]
+    if isinstance(agent, RuleAgent):
+        rates, update = agent.rates(), agent.last_update
+        if isinstance(agent, Learner) and agent.tells_its_own_chances:
+            amount = update.exploration if update else rates.exploration.start
+            parts.append(f"{EXPLORATIONS[agent.exploration].setting} {amount:.3g}")
+        if agent.alpha is not None:
+            parts.append(f"alpha {update.alpha if update else rates.alpha.start:.3g}")
+    return " · ".join(parts)
 
 
 def describe_sweep(sweep: Sweep | None, changed_actions: int) -> str:

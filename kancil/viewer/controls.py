@@ -56,7 +56,7 @@ SHOWING = (
     Control("Visits", pygame.K_4, "overlay", "visits", "visit counts"),
     Control("Wrong", pygame.K_5, "overlay", "wrong", "actions that are not optimal"),
     Control("Route", pygame.K_6, "overlay", "route", "the greedy route"),
-    Control("Play", pygame.K_p, "mode", "play", "play with the arrow keys, or stop"),
+    Control("Play", pygame.K_p, "mode", "play", "play alone, or stop playing"),
 )
 EDITING = (
     Control("Wall", pygame.K_w, "tool", WALL, "a click places or clears a wall"),
@@ -72,7 +72,8 @@ SETTINGS = (
     Control("gamma", pygame.K_d, "adjust", "gamma", "raise gamma; Shift lowers"),
     Control("slip", pygame.K_i, "adjust", "slip", "raise slip; Shift lowers"),
 )
-CONTROLS = (*RUNNING, *SHOWING, *EDITING, *SETTINGS)
+TEXTBOOK = Control("Textbook", pygame.K_x, "textbook", help="use the textbook's gamma")
+CONTROLS = (*RUNNING, *SHOWING, *EDITING, *SETTINGS, TEXTBOOK)
 
 BY_KEY = {control.key: control for control in CONTROLS}
 for alias, key in (

@@ -33,25 +33,29 @@ def record(
         raise ValueError("Give a file for the GIF or the PNG, and not the same one for both.")
     view = View(overlays=set(overlays))
 
-    def frame(size: tuple[int, int]) -> Surface:
-        surface = Surface(size)
-        draw_screen(surface, lesson.snapshot(), view, interactive=False)
-        return surface
-
     def moments() -> Iterator[None]:
-        yield from _learning(lesson, steps)
+        yield from learning(lesson, steps)
         if png is not None:
-            write_png(frame(PNG_SIZE), png, overwrite)
-        yield from _replaying(lesson)
+            write_png(frame(lesson, view, PNG_SIZE), png, overwrite)
+        yield from replaying(lesson)
+        yield from [None] * FRAMES_A_SECOND  # rest on the last frame before the GIF starts again
 
     if gif is not None:
-        write_gif((frame(GIF_SIZE) for _ in moments()), gif, FRAMES_A_SECOND, overwrite)
+        write_gif(
+            (frame(lesson, view, GIF_SIZE) for _ in moments()), gif, FRAMES_A_SECOND, overwrite
+        )
     else:
         for _ in moments():
             pass
 
 
-def _learning(lesson: Lesson, steps: int) -> Iterator[None]:
+def frame(lesson: Lesson, view: View, size: tuple[int, int]) -> Surface:
+    surface = Surface(size)
+    draw_screen(surface, lesson.snapshot(), view, interactive=False)
+    return surface
+
+
+def learning(lesson: Lesson, steps: int) -> Iterator[None]:
     yield
     if lesson.mode != LEARN:
         return
@@ -67,7 +71,7 @@ def _learning(lesson: Lesson, steps: int) -> Iterator[None]:
         yield
 
 
-def _replaying(lesson: Lesson) -> Iterator[None]:
+def replaying(lesson: Lesson) -> Iterator[None]:
     lesson.mode = REPLAY
     for _ in range(REPLAY_FRAMES):
         walking = [pupil for pupil in lesson.pupils if not pupil.walker.ended]
@@ -76,4 +80,3 @@ def _replaying(lesson: Lesson) -> Iterator[None]:
         for pupil in walking:
             pupil.walk()
         yield
-    yield from [None] * FRAMES_A_SECOND  # rest on the last frame before the GIF starts again

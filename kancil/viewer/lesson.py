@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from kancil.agents import Agent, Predictor
+from kancil.agents import Agent, Learner, Predictor
 from kancil.agents.asking import Predicts
 from kancil.agents.foreign import Outsider
 from kancil.agents.given_policies import ArrayPolicy, as_policy
@@ -19,6 +19,7 @@ from kancil.agents.rule_agent import RuleAgent
 from kancil.envs import Maze, MazeEnv, MazeError, write_maze
 from kancil.envs.lookup import make_copyable
 from kancil.envs.maze.cells import FLOOR, START
+from kancil.envs.maze.env import textbook_gamma
 from kancil.evaluation import Scorer
 from kancil.evaluation.scoring import sorted_references
 from kancil.files import FilePath, free_name
@@ -129,6 +130,31 @@ class Lesson:
             self.player = Player(self.scorer)
         self.mode = LEARN if self.mode == mode else mode
 
+    @property
+    def can_be_driven(self) -> bool:
+        learns = any(isinstance(pupil.agent, Learner) for pupil in self.pupils)
+        return learns and self.mode != PLAY and self.maze is not None
+
+    @property
+    def textbook_gamma(self) -> float | None:
+        """That of a built-in maze, if it is not the one in use."""
+        gamma = textbook_gamma(self.scorer.env)
+        return None if gamma == self.scorer.gamma else gamma
+
+    def use_textbook_gamma(self) -> None:
+        if self.textbook_gamma is not None:
+            self._change(None, self.textbook_gamma)
+
+    def steer(self, action: int) -> None:
+        """Each learner takes this action and learns from it. Without one, the person plays."""
+        if not self.can_be_driven:
+            self.play(action)
+            return
+        self.mode, self.is_scored = LEARN, False
+        for pupil in self.pupils:
+            if isinstance(pupil.agent, Learner):
+                pupil.agent.learn_from(action)
+
     def play(self, action: int) -> None:
         if self.mode != PLAY:
             self.switch_mode(PLAY)
@@ -203,7 +229,15 @@ class Lesson:
         inner = scorer.env.unwrapped
         painter = inner.painter if is_painted(inner) else None
         return Snapshot(
-            self.title, painter, boards, greedy, online, settings, self.mode, self.message
+            self.title,
+            painter,
+            boards,
+            greedy,
+            online,
+            settings,
+            self.mode,
+            self.message,
+            self.textbook_gamma,
         )
 
     def _enrol(self, entry: Any) -> Pupil:

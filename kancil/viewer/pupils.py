@@ -24,6 +24,7 @@ from kancil.planning import MDP, Sweep
 from kancil.rendering.maze import Overlays, best_actions
 from kancil.viewer import captions
 from kancil.viewer.snapshot import Board, Curve, is_painted
+from kancil.viewer.surface import plane_of
 from kancil.viewer.walker import Walker
 
 MOST_POINTS = 300
@@ -109,9 +110,19 @@ class Pupil:
             walker = self.walker
             frame = self._frame(walker.env, walker.session.render)
             caption, state, heading = walker.describe(), walker.state, walker.heading
+            here = walker.sight.observation
         else:
             caption, state, heading, frame = self._scene()
-        return Board(title, verdict, caption, state, heading, overlays, frame, self._chart())
+            here = self.agent.task_state
+            here = getattr(self.agent.env.unwrapped, "state", None) if here is None else here
+            told = self.agent.explain()
+            is_by_cell = isinstance(self.agent.env.observation_space, gym.spaces.Discrete)
+            if told and told.has_states and is_by_cell and overlays.q is not None:
+                overlays.changed = told.update.state, told.update.action
+        plane = None if self.scorer.judge or self.scorer.model else plane_of(self.agent, here)
+        progress = captions.describe_progress(self.agent) if self.unit == "steps" else ""
+        pictures = overlays, frame, self._chart(), plane
+        return Board(title, verdict, caption, state, heading, *pictures, progress)
 
     def _scene(self) -> tuple[str, int | None, int, np.ndarray | None]:
         """The caption, and where the agent stands, while it learns."""

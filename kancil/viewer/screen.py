@@ -11,6 +11,7 @@ from pygame import Rect, Surface
 from kancil.rendering import theme
 from kancil.rendering.chart import draw_chart
 from kancil.rendering.maze import Overlays
+from kancil.rendering.plane import draw_plane
 from kancil.rendering.text import draw_paragraph, draw_text
 from kancil.viewer.controls import OVERLAYS, View
 from kancil.viewer.lesson import PLAY
@@ -19,7 +20,7 @@ from kancil.viewer.toolbar import Button, draw_help, draw_toolbar
 
 SIDE_SHARE = 0.32
 # The lines of text above and below a board, in units of the text size.
-HEADING, CAPTION = 1.6, 3.7
+HEADING, CAPTION = 1.6, 4.7
 
 
 class Layout(NamedTuple):
@@ -64,9 +65,14 @@ def draw_screen(surface: Surface, snapshot: Snapshot, view: View, interactive: b
 def _draw_side(
     surface: Surface, side: Rect, snapshot: Snapshot, view: View, size: int, interactive: bool
 ) -> list[Button]:
-    draw_text(surface, snapshot.title, side.topleft, size, theme.MUTED, max_width=side.width // 2)
+    title = draw_text(
+        surface, snapshot.title, side.topleft, size, theme.MUTED, max_width=side.width // 2
+    )
     status = _status(view) if interactive else f"gamma {snapshot.settings['gamma']}"
-    draw_text(surface, status, side.topright, size, theme.MUTED, "topright", side.width // 2 - 8)
+    if snapshot.textbook_gamma is not None and not interactive:
+        status += f" (textbook: {snapshot.textbook_gamma:g})"
+    room = side.right - title.right - size
+    draw_text(surface, status, side.topright, size, theme.MUTED, "topright", room)
     chart = Rect(side.left, side.top + size * HEADING, side.width, side.height - size * HEADING)
     if interactive:
         chart.height = int(side.height * 0.42)
@@ -140,16 +146,24 @@ def _draw_board(
     picture.height = max(1, int(area.height - size * (HEADING + CAPTION + 0.3)))
     if snapshot.painter:
         snapshot.painter.draw(surface, picture, board.state, board.heading, overlays)
-    elif board.frame is not None:
-        frame = pygame.surfarray.make_surface(board.frame.swapaxes(0, 1))
-        fitted = frame.get_rect().fit(picture)
-        surface.blit(pygame.transform.smoothscale(frame.convert(32), fitted.size), fitted)
+    elif board.frame is not None or board.plane:
+        top = picture.copy()
+        top.height = int(top.height * (board.frame is not None) * (0.36 if board.plane else 1))
+        if board.frame is not None:
+            frame = pygame.surfarray.make_surface(board.frame.swapaxes(0, 1))
+            fitted = frame.get_rect().fit(top)
+            surface.blit(pygame.transform.smoothscale(frame.convert(32), fitted.size), fitted)
+        if board.plane:
+            below = Rect(top.left, top.bottom + 4, top.width, picture.height - top.height - 4)
+            draw_plane(surface, below, board.plane, size)
     elif board.chart:
         draw_chart(surface, picture, board.chart.series, board.chart.title, board.chart.x_label)
     else:
         draw_text(
             surface, "This environment draws no picture.", picture.center, size, anchor="center"
         )
-    caption = Rect(area.left, area.bottom - size * CAPTION, area.width, size * CAPTION)
+    corner = area.left, area.bottom - size * CAPTION
+    draw_text(surface, board.progress, corner, size * 0.85, theme.MUTED, max_width=area.width)
+    caption = Rect(area.left, corner[1] + size * 1.1, area.width, size * (CAPTION - 1.1))
     draw_paragraph(surface, board.caption, caption, size)
     return picture

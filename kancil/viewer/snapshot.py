@@ -6,6 +6,7 @@ from typing import Protocol, TypeGuard
 import numpy as np
 
 from kancil.rendering.maze import MazePainter, Overlays
+from kancil.rendering.plane import Plane
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -43,6 +44,8 @@ class Board:
     overlays: Overlays = field(default_factory=Overlays)
     frame: np.ndarray | None = None  # the picture of an environment that is not a maze
     chart: Curve | None = None  # shown if it has no picture either
+    plane: Plane | None = None
+    progress: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,4 @@ class Snapshot:
     settings: dict[str, str]
     mode: str
     message: str
+    textbook_gamma: float | None = None  # if it is not the one in use

@@ -11,7 +11,7 @@ from kancil.viewer import controls
 from kancil.viewer.controls import Control, View
 from kancil.viewer.snapshot import Snapshot
 
-ROWS = 11  # of buttons and headings, when all are shown
+ROWS = 12  # of buttons and headings, when all are shown
 
 
 class Button(NamedTuple):
@@ -57,6 +57,9 @@ def draw_toolbar(surface: Surface, area: Rect, snapshot: Snapshot, view: View) -
         draw(Button(Rect(cell.right - side, cell.top, side, cell.height), control, +1), "+")
         label = f"{control.label} {snapshot.settings[control.label]}"
         draw_text(surface, label, cell.center, size, theme.INK, "center", cell.width - 2 * side - 6)
+    if snapshot.textbook_gamma is not None:
+        label = f"The textbook has gamma {snapshot.textbook_gamma:g}. Use it"
+        draw(Button(place(2, 1), controls.TEXTBOOK), label)
     return buttons
 
 
@@ -66,7 +69,7 @@ def draw_help(surface: Surface) -> None:
     pygame.draw.rect(surface, theme.PANEL, area, border_radius=12)
     pygame.draw.rect(surface, theme.INK, area, 2, border_radius=12)
     lines = [(controls.key_name(control.key), control.help) for control in controls.CONTROLS]
-    lines.append(("Esc", "close this help, or the window"))
+    lines += [("Arrows", "choose the learner's action"), ("Esc", "close this help, or the window")]
     per_column = -(-len(lines) // 2)
     height, width = area.height / (per_column + 2.5), area.width / 2
     size = int(min(height * 0.6, width / 26))

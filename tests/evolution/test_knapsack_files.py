@@ -78,3 +78,32 @@ def test_errors_name_the_line_and_the_cause(read, text, message):
 def test_any_text_is_read_or_refused(read, text):
     with suppress(ValueError):
         read(text)
+
+
+PISINGER = "knapPI_1_4\nn 4\nc 10\nz 90\ntime 0.00\n1,10,5,0\n2,40,4,1\n3,30,6,0\n4,50,3,1\n-----\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10 4\n10 5\n40 4\n30 6\n50 3\n",
+        "10\n4\n10 40 30 50\n5 4 6 3\n",
+        "4 1 90\n10 40 30 50\n5 4 6 3\n10\n",
+        " 1\n 4 1 0\n 10 40 30\n 50\n 5 4 6\n 3\n 10\n",
+        PISINGER,
+        PISINGER.upper().replace(",", ";"),
+    ],
+)
+def test_published_forms(text, tmp_path):
+    (tmp_path / "items").write_text(text)
+    assert make_problem(tmp_path / "items").optimum == 90
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(PISINGER * 2, "line 12: a second knapsack"), ("2 2 0\n1 2\n3 4\n5 6\n7 8", "2 constraints")],
+)
+def test_more_than_one_knapsack_is_refused(text, cause, tmp_path):
+    (tmp_path / "items").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        make_problem(tmp_path / "items")

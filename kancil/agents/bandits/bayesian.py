@@ -33,8 +33,8 @@ class BayesianBandit(BanditAgent, abstract=True):
     """Keeps a Gaussian belief about each action's weights.
 
     Settings:
-        boldness: how strongly uncertainty draws it to an action; 0 is greedy.
-        knots: how many bends the numeric columns may share; 0 keeps the model straight.
+        boldness: the UCB coefficient, or half the scale of Thompson's draws; 0 is greedy.
+        knots: how many spline knots the numeric columns share; 0 keeps the model linear.
     """
 
     boldness: float = 0.25
@@ -61,7 +61,7 @@ class BayesianBandit(BanditAgent, abstract=True):
         self.boldness = number("boldness", self.boldness, 0)
 
     def _settings_changed(self, old: dict[str, Any]) -> None:
-        self._ledger = self._ledger._replace(beliefs=self.beliefs._replace(boldness=self.boldness))
+        self._ledger = self._ledger._replace(beliefs=self.beliefs._replace(c=self.boldness))
 
     def _first_beliefs(self) -> posterior.Beliefs:
         pool = self.contexts.pool
@@ -69,7 +69,7 @@ class BayesianBandit(BanditAgent, abstract=True):
         spread = pool.std(axis=0)
         prior = np.where(is_category, CATEGORY_PRIOR, NUMBER_PRIOR)
         prior = np.append(prior, NUMBER_PRIOR if self.is_logistic else FREE)
-        bent_columns, knots = _place_knots(pool, whole_number("knots", self.knots))
+        spline_columns, knots = _place_knots(pool, whole_number("knots", self.knots))
         prior = np.append(prior, np.full(knots.size, CATEGORY_PRIOR))
         size = len(prior)
         return posterior.Beliefs(
@@ -77,7 +77,7 @@ class BayesianBandit(BanditAgent, abstract=True):
             covariances=np.tile(np.diag(prior), (self.n_actions, 1, 1)),
             centre=np.where(is_category, pool.mean(axis=0) > 0.5, pool.mean(axis=0)),
             scale=np.where(is_category | (spread == 0), 1.0, spread),
-            bent_columns=bent_columns,
+            spline_columns=spline_columns,
             knots=knots,
             is_learned=np.isin(range(self.n_actions), self._learned_actions),
             active=np.zeros(size, dtype=np.int64),
@@ -85,7 +85,7 @@ class BayesianBandit(BanditAgent, abstract=True):
             direction=np.zeros(size),
             is_logistic=self.is_logistic,
             samples=self.samples,
-            boldness=self.boldness,
+            c=self.boldness,
         )
 
     def _parts(self, in_python: bool) -> Parts:
@@ -139,7 +139,7 @@ class LogisticThompson(BayesianBandit):
 
 
 class Bandit(BayesianBandit):
-    """The recommended bandit: logistic-ucb with bends; linear if the rewards' range is unknown."""
+    """The recommended bandit: logistic-ucb on splines; linear if the rewards' range is unknown."""
 
     knots: int = 64
 

@@ -15,14 +15,14 @@ class Beliefs(NamedTuple):
     """For each action: weights ~ Normal(mean, covariance), on features x.
 
     x holds (context - centre) / scale, then a 1, then a tent function at each knot. The tents of
-    one column add up to a piecewise straight curve, so that its effect can bend.
+    one column add up to a linear spline, so that its effect need not be a straight line.
     """
 
     means: np.ndarray
     covariances: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
-    bent_columns: np.ndarray
+    spline_columns: np.ndarray
     knots: np.ndarray  # for each of those, rising; repeats of the last one fill the row
     is_learned: np.ndarray  # for each action: its reward is not a rule of the game
     active: np.ndarray  # room for the places where x is not zero: most categories are
@@ -30,7 +30,7 @@ class Beliefs(NamedTuple):
     direction: np.ndarray  # room for covariance · x
     is_logistic: bool
     samples: bool  # Thompson sampling, or else an upper confidence bound
-    boldness: float
+    c: float  # the UCB coefficient
 
 
 def _standardise(beliefs: Beliefs, context: np.ndarray) -> int:
@@ -43,13 +43,13 @@ def _standardise(beliefs: Beliefs, context: np.ndarray) -> int:
             count += 1
     beliefs.active[count], beliefs.x[count] = len(context), 1.0
     count += 1
-    for bent, column in enumerate(beliefs.bent_columns):
-        knots = beliefs.knots[bent]
+    for spline, column in enumerate(beliefs.spline_columns):
+        knots = beliefs.knots[spline]
         value, below = min(max(context[column], knots[0]), knots[-1]), 0
         while knots[below + 1] < value:
             below += 1
         share = (value - knots[below]) / (knots[below + 1] - knots[below])
-        place = len(context) + 1 + bent * len(knots) + below
+        place = len(context) + 1 + spline * len(knots) + below
         beliefs.active[count], beliefs.x[count] = place, 1 - share
         beliefs.active[count + 1], beliefs.x[count + 1] = place + 1, share
         count += 2
@@ -76,18 +76,18 @@ def score(
     rng: np.random.Generator,
     scores: np.ndarray,
 ) -> None:
-    """Scores = link(mean + hope × standard deviation), for each context and action."""
+    """Scores = link(mean + deviations × standard deviation), for each context and action."""
     low, width = reward_range(tally)
-    unit = explores * beliefs.boldness * (1.0 if beliefs.is_logistic else 2 * reward_spread(tally))
-    hope = 0.0 if beliefs.samples else unit * math.sqrt(math.log(steps + 3))
+    unit = explores * beliefs.c * (1.0 if beliefs.is_logistic else 2 * reward_spread(tally))
+    deviations = 0.0 if beliefs.samples else unit * math.sqrt(math.log(steps + 3))
     for row in range(len(contexts)):
         count = _standardise(beliefs, contexts[row])
         for action in range(len(beliefs.is_learned)):
             if beliefs.samples and explores:
-                hope = 2 * unit * rng.standard_normal()
+                deviations = 2 * unit * rng.standard_normal()
             if beliefs.is_learned[action]:
                 mean, variance = _project(beliefs, action, count)
-                z = mean + hope * math.sqrt(variance)
+                z = mean + deviations * math.sqrt(variance)
                 scores[row, action] = low + width * _sigmoid(z) if beliefs.is_logistic else z
 
 

@@ -104,6 +104,8 @@ class Update(NamedTuple):
     old: float = 0.0
     new: float = 0.0
     position: int = NONE  # where the step led
+    next_action: int = NONE
+    exploration: float = 0.0  # epsilon or the like, at the latest choice
 
 
 class Algorithm(NamedTuple):
@@ -173,7 +175,7 @@ def run(
     q, visits, state_visits = values.q, values.visits, values.state_visits
     first_step, episodes, position, action, length, episode_return = cursor
     last_step = first_step + len(finished) - 1
-    update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, NONE)
+    update = Update(NONE, NONE, 0.0, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, NONE, NONE, 0.0)
     state = NONE
 
     for steps in range(first_step, last_step + 1):
@@ -228,8 +230,9 @@ def run(
         if steps == last_step:
             new = q[state, column]
             update = Update(
-                code, action, reward, next_code, discount, alpha, target, old, new, position
-            )
+                code, action, reward, next_code, discount, alpha, target, old, new, position,
+                next_action, amount,
+            )  # fmt: skip
         write(values, state)
         write(values, next_state)
 

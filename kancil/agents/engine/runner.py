@@ -66,6 +66,7 @@ class Runner:
         self.cursor = Cursor()
         self.last_episode = math.inf  # learning stops when so many have ended
         self.last_update: Update | None = None
+        self.forced_action: int | None = None  # for the next step, in place of the agent's choice
         self.played: list[np.ndarray] | None = None  # if it is a list, it gets every step
         self.source: ModelSource | FunctionSource | None = None
         self._world: ModelWorld | FunctionWorld | EnvWorld | None = None
@@ -121,6 +122,8 @@ class Runner:
         """`job` is asked again if the loop turns out to need another world."""
         (algorithm, _, rates, policies), loop, memory = self._prepare(job)
         world, last_step = self._entered_world(), self.cursor.steps + steps
+        if self.forced_action is not None and steps:
+            self.cursor, self.forced_action = self.cursor._replace(action=self.forced_action), None
         rates = Rates(*rates[:3], float(self.last_episode))
         with ExitStack() as stack:
             ctrl_c = stack.enter_context(interrupts.postponed())

@@ -14,7 +14,7 @@ class QLearning(Learner):
     """Off-policy TD control: learns the values of the best policy while it explores."""
 
     defaults: ClassVar = Learner.defaults | {"epsilon": Learner.off_policy_epsilon}
-    on_policy, prefers_tiles = False, True
+    on_policy, prefers_tiles, looks_ahead_by = False, True, "max"
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -27,7 +27,7 @@ class QLearning(Learner):
 class Sarsa(Learner):
     """On-policy TD control: learns the values of the policy that it follows, exploring included."""
 
-    prefers_tiles = True
+    prefers_tiles, looks_ahead_by = True, "next action"
 
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
@@ -45,6 +45,7 @@ class ExpectedSarsa(Learner):
     """SARSA that averages over the next action, in place of sampling it."""
 
     defaults: ClassVar = Learner.defaults | {"epsilon": Decay(1.0, 0.0, half_life=150)}
+    looks_ahead_by = "expectation"
 
     def new_memory(self) -> Memory:
         return Policy(self.exploration == "softmax")

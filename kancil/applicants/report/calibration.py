@@ -6,11 +6,11 @@ import io
 import numpy as np
 import pandas as pd
 from matplotlib import rc_context
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from kancil.applicants.rates import rates
 from kancil.applicants.validation import Validation
+from kancil.figures import Figure
 from kancil.texts import Language
 
 ROWS_FOR_TEN_BANDS = 500

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from kancil.components.clusters.base import Clusterer
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from kancil.figures import Figure
 
 NAMES_IN_A_LEAF = 3
 
@@ -30,7 +30,7 @@ class Hierarchy(Clusterer):
 
     def dendrogram(self, names: Sequence[str] | None = None) -> "Figure":
         """The tree, with one leaf a cluster. `names`, one a training row, label the leaves."""
-        from matplotlib.figure import Figure  # slow to import, and agents never draw
+        from kancil.figures import Figure  # slow to import, and agents never draw
 
         check_is_fitted(self)
         if self.n_clusters_ < 2:

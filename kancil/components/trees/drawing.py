@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from kancil.components.mixed_columns import Column
 from kancil.components.trees.rules import branch_label
 from kancil.components.trees.tree import Tree
+from kancil.figures import Figure
 
 MAX_LINES = 200
 LINE_INCHES, LETTER_INCHES = 0.42, 0.085

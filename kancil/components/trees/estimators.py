@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from kancil import display
 from kancil.checks import number, whole_number
 from kancil.components.mixed_columns import MixedColumnsClassifier
 from kancil.components.trees.growing import grow
@@ -17,7 +18,7 @@ from kancil.components.trees.splits import ROUNDING, Splits, score_splits
 from kancil.components.trees.tree import Tree
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from kancil.figures import Figure
 
 
 class DecisionTree(MixedColumnsClassifier):
@@ -51,6 +52,19 @@ class DecisionTree(MixedColumnsClassifier):
         check_is_fitted(self, "tree_")
         max_depth = whole_number("max_depth", max_depth, 0, 50)
         return draw_tree(self.tree_, self.columns_, self.classes_, max_depth)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        if not hasattr(self, "tree_"):
+            return super()._repr_mimebundle_(**options)
+        rules = self.rules()
+        shown = (
+            display.picture(self.draw(max_depth=4), "The tree"),
+            display.table(["Rules"], zip(rules)),
+        )
+        return {
+            "text/plain": f"{self!r} with {len(rules):,} rules",
+            "text/html": display.page(*shown),
+        }
 
     def _grow(self, cells: list[np.ndarray], y: np.ndarray) -> Tree:
         depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth)

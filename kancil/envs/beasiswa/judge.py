@@ -97,7 +97,7 @@ class BeasiswaJudge:
         if self.optimum is None or self.best_return is None:
             rewards = awarded * task.gains[intake]
             return float(rewards @ self._discounts), float(rewards.sum())
-        # Summed regret has the same mean as optimum - return, without the luck of the intake.
+        # Summed regret has the same mean as optimum - return, without the variance of the intake.
         length = np.flatnonzero(awarded)[-1] + 1 if awarded.sum() == task.quota else task.size
         rows, awarded = intake[:length], awarded[:length]
         discounted = task.regrets(rows, awarded, self._plan) @ self._discounts[:length]

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from kancil import display
 from kancil.checks import number, whole_number
 from kancil.envs.maze.cells import CLIFF, GOAL, HOLE, START, TO_START, WALL, Cell
 from kancil.envs.maze.errors import MazeError, setting
 from kancil.envs.maze.grid import MAX_SIDE, SIZE_LIMIT, checked_grid
+from kancil.envs.maze.marks import Marks
 from kancil.envs.maze.moves import Layout
+from kancil.envs.maze.other_forms import in_our_symbols
 from kancil.envs.maze.reachability import check_reachable
 from kancil.envs.maze.text_form import parse_text
 from kancil.envs.maze.toml_form import format_toml, is_toml, parse_toml
@@ -64,12 +67,18 @@ class Maze:
         check_reachable(self.layout)
 
     @staticmethod
-    def parse(text: str, source: str = "<maze>") -> "Maze":
-        """Read the text or the TOML form. Errors name `source`, with a line and column."""
+    def parse(text: str, source: str = "<maze>", marks: Marks = Marks()) -> "Maze":  # noqa: B008
+        """Read a maze in any form of text. Errors name `source`, with a line and column."""
         if len(text) > MAX_CHARACTERS:
             raise MazeError(f"{source} has over {MAX_CHARACTERS:,} characters. {SIZE_LIMIT}")
-        text = text.replace("\r\n", "\n")
-        return (parse_toml if is_toml(text) else parse_text)(text, source, Maze)
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+
+        def build(grid: Sequence[str], **settings: Any) -> Maze:
+            return Maze(marks.placed_on(grid), **settings)
+
+        if is_toml(text):
+            return parse_toml(text, source, build)
+        return parse_text(in_our_symbols(text, source, marks), source, build)
 
     def to_toml(self) -> str:
         """The TOML form, which `parse` turns back into an equal maze."""
@@ -114,6 +123,25 @@ class Maze:
         rules = [cell for cell in self.rules.values() if cell.symbol in self]
         return Layout(self.symbols, rules, self.wind, self.step_reward, self.bump_reward)
 
+    def picture(
+        self, values: np.ndarray | None = None, q: np.ndarray | None = None, tie: float = 1e-9
+    ) -> Any:
+        """A Pillow image, with these values and the best actions of `q` if they are given."""
+        from PIL import Image
+
+        from kancil.envs.maze.view import MazeView, scenery_of
+        from kancil.rendering.maze import Overlays, best_actions
+        from kancil.rendering.window import to_array
+
+        closed = [WALL, CLIFF, *(symbol for symbol, cell in self.rules.items() if cell.terminal)]
+        playable = ~np.isin(self.symbols.ravel(), closed)
+        view = MazeView(scenery_of(self.symbols, self.rules, self.wind, playable))
+        arrows = None if q is None else best_actions(q, tie)
+        return Image.fromarray(to_array(view.poster(Overlays(values, arrows=arrows))))
+
+    def _repr_html_(self) -> str:
+        return display.picture(self.picture(), repr(self))
+
     def __contains__(self, symbol: str) -> bool:
         return any(symbol in row for row in self.grid)
 
@@ -126,10 +154,18 @@ class Maze:
 
     def _check_start_and_goal(self) -> None:
         if START not in self:
-            raise MazeError("The maze has no start. Mark a cell with S.", key=("grid",))
+            raise MazeError(
+                "The maze has no start. Mark a cell with S, or give start=ROW,COLUMN (--env-arg "
+                "start=0,0).",
+                key=("grid",),
+            )
         has_own_cells = any(c.symbol in self for c in self.cells if c.symbol not in (HOLE, CLIFF))
         if GOAL not in self and not has_own_cells:
-            raise MazeError("The maze has no goal. Mark a cell with G.", key=("grid",))
+            raise MazeError(
+                "The maze has no goal. Mark a cell with G, or give goal=ROW,COLUMN (--env-arg "
+                "goal=2,4).",
+                key=("grid",),
+            )
 
     def _check_teleports(self) -> None:
         rules, (rows, columns) = self.rules, self.shape

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -12,6 +12,7 @@ from kancil.checks import one_of
 from kancil.envs.maze.description import Maze
 from kancil.envs.maze.files import read_maze
 from kancil.envs.maze.image import maze_image, with_agent, with_agents
+from kancil.envs.maze.marks import Marks
 from kancil.envs.maze.model import build_model
 from kancil.envs.tabular import TabularEnv
 from kancil.files import FilePath
@@ -48,6 +49,8 @@ class MazeEnv(TabularEnv):
             and 4x3.
         slip: the chance of veering, split between the two sides.
         observation: "index", "coordinates" or "image".
+        start, goal: a (row, column), in place of the maze's own, or for a file that has none.
+        invert: in a matrix or a picture, 1 or black is open.
         step_reward: paid for each move.
         bump_reward: paid instead for a move that gets nowhere.
         wind: for each column, how many cells it blows north a move that starts there.
@@ -63,6 +66,9 @@ class MazeEnv(TabularEnv):
         slip: float | None = None,
         observation: str = "index",
         *,
+        start: Any = None,
+        goal: Any = None,
+        invert: bool = False,
         step_reward: float | None = None,
         bump_reward: float | None = None,
         wind: Sequence[int] | None = None,
@@ -75,11 +81,14 @@ class MazeEnv(TabularEnv):
         if time_limit != _MAZES_OWN:
             changes["time_limit"] = time_limit
         if not isinstance(maze, Maze):
-            maze = read_maze(maze)
+            maze = read_maze(maze, start, goal, invert)
+        elif start is not None or goal is not None:
+            changes["grid"] = Marks(start, goal).placed_on(maze.grid)
         self.maze = replace(maze, **changes) if changes else maze
         self.state_parts = dict(zip(("row", "column"), self.maze.shape, strict=True))
         self.action_names = ("North", "East", "South", "West")
-        super().__init__(build_model(self.maze), render_mode)
+        (mdp := build_model(self.maze)).maze = self.maze
+        super().__init__(mdp, render_mode)
         if observation == "coordinates":
             self.observation_space = gym.spaces.MultiDiscrete(list(self.maze.shape))
         elif observation == "image":
@@ -130,4 +139,23 @@ class MazeEnv(TabularEnv):
     def _view(self) -> "MazeView":
         from kancil.envs.maze.view import MazeView, scenery_of
 
-        return MazeView(scenery_of(self.maze, ~self.mdp.terminal))
+        maze = self.maze
+        return MazeView(scenery_of(maze.symbols, maze.rules, maze.wind, ~self.mdp.terminal))
+
+    def _repr_html_(self) -> str:
+        return self.maze._repr_html_()
+
+
+def textbook_gamma(env: gym.Env) -> float | None:
+    """The gamma of the source that a built-in maze comes from, while its grid is unchanged."""
+    inner = env.unwrapped
+    return _textbook_gammas().get(tuple(inner.maze.grid)) if isinstance(inner, MazeEnv) else None
+
+
+@cache
+def _textbook_gammas() -> dict[tuple[str, ...], float]:
+    gammas = dict.fromkeys(("classic", "cliff", "windy", "4x4", "4x3"), 1.0) | {
+        "dyna": 0.95,
+        "5x5": 0.9,
+    }
+    return {tuple(read_maze(name).grid): gamma for name, gamma in gammas.items()}

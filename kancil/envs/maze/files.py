@@ -4,10 +4,13 @@ import os
 from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from kancil.checks import unknown
 from kancil.envs.maze.description import MAX_CHARACTERS, Maze
 from kancil.envs.maze.errors import MazeError
+from kancil.envs.maze.marks import Marks
+from kancil.envs.maze.other_forms import PICTURES, picture_as_matrix
 from kancil.envs.maze.text_form import format_text
 from kancil.files import FilePath, atomic_path
 
@@ -16,23 +19,37 @@ BUILT_IN_MAZES = ("classic", "cliff", "windy", "dyna", "four-rooms", "5x5", "4x4
 _BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 
 
-def read_maze(name_or_path: FilePath) -> Maze:
-    """A built-in maze by its name, or a maze from a UTF-8 file in the text or the TOML form."""
+def read_maze(
+    name_or_path: FilePath, start: Any = None, goal: Any = None, invert: bool = False
+) -> Maze:
+    """A built-in maze by its name, or a maze from a file in any form that Kancil knows.
+
+    `start` and `goal` are (row, column), and take the place of the file's own. With `invert`, 1
+    or black is open in a matrix or a picture.
+    """
     if not isinstance(name_or_path, str | os.PathLike):
         raise ValueError(f"A maze is a built-in name or a path, not {name_or_path!r}.")
-    path = Path(name_or_path)
     if name_or_path in BUILT_IN_MAZES:
         path = _BUILT_IN_FOLDER / f"{name_or_path}.toml"
+        return Maze.parse(path.read_text("utf-8"), str(path), Marks(start, goal))
+    path = Path(name_or_path)
+    if not os.path.exists(path.expanduser()):  # noqa: PTH110  (Path.exists raises on odd names)
+        raise _not_found(path)
+    return Maze.parse(_text_of(path.expanduser()), str(path), Marks(start, goal, invert))
+
+
+def _text_of(path: Path) -> str:
+    from kancil.tables.grids import WORKBOOKS, Workbook, read_text  # pandas is slow to import
+
+    if path.suffix.lower() in PICTURES:
+        return picture_as_matrix(path)
     try:
-        with path.expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except FileNotFoundError:
-        raise _not_found(path) from None
-    except OSError as error:
-        raise MazeError(f"Cannot read the maze {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise MazeError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
-    return Maze.parse(text, str(path))
+        if path.suffix.lower() not in WORKBOOKS:
+            return read_text(path, 4 * MAX_CHARACTERS)
+        book = Workbook(path, MAX_CHARACTERS)
+        return "\n".join(map(",".join, book.grid(book.names[0]).cells.to_numpy().tolist()))
+    except ValueError as error:
+        raise MazeError(str(error)) from None
 
 
 def write_maze(maze: Maze, path: FilePath, overwrite: bool = False) -> None:

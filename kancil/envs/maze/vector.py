@@ -119,8 +119,8 @@ class MazeVectorEnv(VectorEnv):
         return np.where(self._ended, 0, first)
 
     def _restart(self, chosen: np.ndarray) -> None:
-        starts, luck = self.mdp.starts, self.np_random.random(np.count_nonzero(chosen))
-        self.states[chosen] = starts.states[starts.cumulative[:-1].searchsorted(luck, "right")]
+        starts, draws = self.mdp.starts, self.np_random.random(np.count_nonzero(chosen))
+        self.states[chosen] = starts.states[starts.cumulative[:-1].searchsorted(draws, "right")]
         self._elapsed[chosen] = 0
 
     def _checked(self, actions: Any) -> np.ndarray:

@@ -1,8 +1,10 @@
 """A maze's frames and window. Importing this loads Pygame."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from kancil.envs.maze.description import Maze
+from kancil.envs.maze.cells import Cell
 from kancil.envs.screen import Screen
 from kancil.rendering.maze import MazePainter, Overlays
 from kancil.rendering.scenery import Scenery, Special
@@ -17,12 +19,14 @@ FRAME_CELL, FRAME_SIDE = 64, 768
 POSTER_CELL, POSTER_SIDE = 112, 2048
 
 
-def scenery_of(maze: Maze, playable: np.ndarray) -> Scenery:
+def scenery_of(
+    symbols: np.ndarray, rules: Mapping[str, Cell], wind: Sequence[int], playable: np.ndarray
+) -> Scenery:
     specials = {
         symbol: Special(cell.reward, bool(cell.terminal), cell.teleport)
-        for symbol, cell in maze.rules.items()
+        for symbol, cell in rules.items()
     }
-    return Scenery(maze.symbols, playable, maze.wind, specials)
+    return Scenery(symbols, playable, wind, specials)
 
 
 class MazeView:

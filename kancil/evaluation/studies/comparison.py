@@ -24,7 +24,7 @@ from kancil.evaluation.studies.tables import failures, final_rows
 from kancil.files import FilePath
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison(Findings):
     """What `compare` found. All but `results` describe the last checkpoint.
 
@@ -70,7 +70,7 @@ def compare(
     cluster: str | None = None,
     out: FilePath | None = None,
     overwrite: bool = False,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Comparison:
     """Train each agent once for each seed, and score it at evenly spaced checkpoints.
 

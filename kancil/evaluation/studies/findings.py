@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from kancil import display
 from kancil.checks import one_of
 from kancil.evaluation.studies import statistics
 from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import show
-from kancil.evaluation.studies.tables import final_rows
+from kancil.evaluation.studies.tables import final_rows, is_exact
 from kancil.files import FilePath, atomic_path, check_writable
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -20,7 +21,7 @@ _LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: f"\\{mark}" for mark in 
 _LATEX |= {"ε": r"$\varepsilon$", "\u03b1": r"$\alpha$", "\u03b3": r"$\gamma$", "λ": r"$\lambda$"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Findings:
     """What a study found.
 
@@ -44,6 +45,45 @@ class Findings:
     def reported(self) -> pd.DataFrame:
         """The results that a paper may quote."""
         return self.results
+
+    def figure(self, measure: str | None = None) -> Any:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        header, *rows = _cells((self,), self.settings["objective"])
+        shown = pd.DataFrame(rows, columns=header).to_string(
+            index=False, max_rows=display.MOST_ROWS
+        )
+        return "\n".join([self._title, shown, *self._remarks])
+
+    def _repr_html_(self) -> str:
+        header, *rows = _cells((self,), self.settings["objective"])
+        last = final_rows(self.reported)
+        gaps = last.groupby(["environment", "agent"], sort=False)[["optimum", "gap"]].mean()
+        if gaps.gap.notna().any() and len(gaps) == len(rows) and "grid" not in self.settings:
+            header += ["Optimum", "Gap"]
+            rows = [row + gaps.loc[row[0], row[1]].tolist() for row in rows]
+        pairs = self.differences.filter(
+            ["environment", "agent", "other", "difference", "low", "high"]
+        )
+        return display.page(
+            display.text(self._title, strong=True),
+            display.table(header, rows),
+            *map(display.text, self._remarks),
+            display.frame(pairs.rename(columns=str.capitalize)),
+            display.picture(self.figure(), "The study's results"),
+        )
+
+    @property
+    def _title(self) -> str:
+        kind = "exact scores" if is_exact(self.results) else "sampled scores, not exact"
+        fresh = ", the winners on fresh seeds" * ("grid" in self.settings)
+        return f"{type(self).__name__}{fresh} ({kind})"
+
+    @property
+    def _remarks(self) -> list[str]:
+        failed = [f"{len(self.failures):,} runs failed: see .failures."] * bool(len(self.failures))
+        return [*filter(None, self.reasons.values()), *failed]
 
     def save(self, path: FilePath, measure: str | None = None, overwrite: bool = False) -> None:
         """A figure (.pdf, .svg, .png) or a table (.tex, .md) of one measure: the objective."""

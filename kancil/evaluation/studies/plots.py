@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from kancil.checks import one_of
@@ -17,6 +16,7 @@ from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.statistics import mean_optimum, normalised
 from kancil.evaluation.studies.tables import final_rows, is_exact, unit_of
+from kancil.figures import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")

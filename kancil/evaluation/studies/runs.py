@@ -30,7 +30,7 @@ COLUMNS += ("value_error", "step")
 EPISODES_ON_THE_WAY = 10
 # In a larger model an episode's return can take seconds, so only the last checkpoint gets one.
 FEW_STATES = 10_000
-KITS_KEPT = 2
+SETUPS_KEPT = 2
 BATCH_SECONDS = 0.1
 
 
@@ -55,7 +55,7 @@ class TravellingFile(NamedTuple):
     content: bytes
 
 
-class Kit(NamedTuple):
+class Setup(NamedTuple):
     """All that a worker needs for the runs on one environment."""
 
     scorer: Scorer
@@ -83,16 +83,16 @@ def packed(cls: type[Agent], settings: dict[str, Any]) -> tuple[type[Agent], dic
     return cls, settings | files
 
 
-def perform(kit: Kit, key: Key) -> Outcome:
+def perform(setup: Setup, key: Key) -> Outcome:
     try:
-        cls, settings = kit.entrants[key.entrant]
+        cls, settings = setup.entrants[key.entrant]
         if not any(isinstance(value, TravellingFile) for value in settings.values()):
-            return Outcome(key, _learn_and_score(kit, cls, settings, key.seed))
+            return Outcome(key, _learn_and_score(setup, cls, settings, key.seed))
         with tempfile.TemporaryDirectory() as folder:
             unpacked = {
                 name: _unpacked(value, Path(folder, name)) for name, value in settings.items()
             }
-            return Outcome(key, _learn_and_score(kit, cls, unpacked, key.seed))
+            return Outcome(key, _learn_and_score(setup, cls, unpacked, key.seed))
     except Exception as error:
         return Outcome(key, None, f"{type(error).__name__}: {error}")
 
@@ -108,30 +108,32 @@ def end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-_kits: dict[str, Kit] = {}
-_one_at_a_time = threading.Lock()  # runs share a kit's environment, and torch's random stream
+_setups: dict[str, Setup] = {}
+_one_at_a_time = threading.Lock()  # runs share a setup's environment, and torch's random stream
 
 
-def perform_some(kit: Kit, keys: Sequence[Key]) -> list[Outcome]:
+def perform_some(setup: Setup, keys: Sequence[Key]) -> list[Outcome]:
     """The first run, and as many more as fit in a moment. Short runs are stored together."""
     deadline, outcomes = time.monotonic() + BATCH_SECONDS, []
     for key in keys:
-        outcomes.append(perform(kit, key))
+        outcomes.append(perform(setup, key))
         if time.monotonic() > deadline:
             break
     return outcomes
 
 
-def perform_remotely(name: str, kit: bytes | None, keys: list[Key]) -> list[Outcome] | None:
-    """`perform_some`; or None, which asks the caller to send the kit."""
+def perform_remotely(name: str, setup: bytes | None, keys: list[Key]) -> list[Outcome] | None:
+    """`perform_some`; or None, which asks the caller to send the setup."""
     with _one_at_a_time:
-        if name not in _kits:
-            if kit is None:
+        if name not in _setups:
+            if setup is None:
                 return None
-            if len(_kits) >= KITS_KEPT:
-                del _kits[next(iter(_kits))]
-            _kits[name] = pickle.loads(kit)  # from the study that this worker serves, never a file
-        return perform_some(_kits[name], keys)
+            if len(_setups) >= SETUPS_KEPT:
+                del _setups[next(iter(_setups))]
+            _setups[name] = pickle.loads(
+                setup
+            )  # from the study that this worker serves, never a file
+        return perform_some(_setups[name], keys)
 
 
 def _unpacked(value: Any, folder: Path) -> Any:
@@ -142,8 +144,10 @@ def _unpacked(value: Any, folder: Path) -> Any:
     return str(folder / value.name)
 
 
-def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed: int) -> np.ndarray:
-    scorer, trainer, method = kit.scorer, kit.trainer, kit.method
+def _learn_and_score(
+    setup: Setup, cls: type[Agent], settings: dict[str, Any], seed: int
+) -> np.ndarray:
+    scorer, trainer, method = setup.scorer, setup.trainer, setup.method
     # With a model or plain functions it keeps nothing past a seed, so runs can share it.
     is_plain = trainer.model or trainer.current.dynamics
     if is_plain and not trainer.current.must_be_stepped and not issubclass(cls, Foreign):
@@ -152,13 +156,13 @@ def _learn_and_score(kit: Kit, cls: type[Agent], settings: dict[str, Any], seed:
         env = trainer.new_env()
     agent = build(cls, env, {"gamma": scorer.gamma, "seed": seed} | settings)
     rows = []
-    for checkpoint in kit.checkpoints:
+    for checkpoint in setup.checkpoints:
         episodes, steps, earned = len(agent.episodes), agent.steps, agent.earned
         if method.counts_episodes:
             agent.learn_episodes(max(0, checkpoint - episodes))
         else:
             agent.learn(max(0, checkpoint - steps))
-        is_last, online = checkpoint == kit.checkpoints[-1], agent.episodes.since(episodes)[:, 0]
+        is_last, online = checkpoint == setup.checkpoints[-1], agent.episodes.since(episodes)[:, 0]
         count = method.episodes or (None if is_last else EPISODES_ON_THE_WAY)
         score = scorer(agent, episodes=count, seed=seed, policy=method.policy)
         is_quick = not scorer.model or scorer.model.n_states <= FEW_STATES

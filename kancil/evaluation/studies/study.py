@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import Progress
 
+from kancil.display import progress_bar
 from kancil.evaluation.studies.journal import FILE, Journal
 from kancil.evaluation.studies.plan import Plan
 from kancil.evaluation.studies.records import first_difference
-from kancil.evaluation.studies.runs import Key, Kit, packed
+from kancil.evaluation.studies.runs import Key, Setup, packed
 from kancil.evaluation.studies.tables import failures, results_table
 from kancil.evaluation.studies.workers import Workers
 from kancil.files import FilePath, atomic_path, check_writable
@@ -30,7 +29,12 @@ class FailedRunsWarning(UserWarning):
 
 class Study:
     def __init__(
-        self, plan: Plan, record: dict[str, Any], journal: Journal, workers: Workers, progress: bool
+        self,
+        plan: Plan,
+        record: dict[str, Any],
+        journal: Journal,
+        workers: Workers,
+        progress: bool | None,
     ) -> None:
         self.plan, self.record = plan, record
         self._journal, self._workers, self._progress = journal, workers, progress
@@ -43,13 +47,10 @@ class Study:
         missing = [key for key in wanted if key not in done]
         if missing:
             self._journal.published = False
-        console = Console(stderr=True)
-        hidden = not (self._progress and console.is_terminal)
-        with Progress(console=console, transient=True, disable=hidden) as progress:
-            bar = progress.add_task(activity, total=len(missing))
+        with progress_bar(activity, len(missing), self._progress) as advance:
             for outcomes in self._workers.perform(missing):
                 self._journal.add(*outcomes)
-                progress.advance(bar, len(outcomes))
+                advance(len(outcomes))
         return results_table(self.record, self._journal.outcomes())
 
     def publish(
@@ -84,17 +85,17 @@ def open_study(
     overwrite: bool,
     workers: int | None,
     cluster: str | None,
-    progress: bool,
+    progress: bool | None,
 ) -> Iterator[Study]:
     folder = None if out is None else Path(out)
     if folder and not (folder / FILE).exists():
         _check_outputs(folder, overwrite)
     entrants = [packed(each.cls, each.settings) for each in plan.entrants]
-    kits = [
-        Kit(task.scorer, task.trainer, entrants, plan.checkpoints, plan.method)
+    setups = [
+        Setup(task.scorer, task.trainer, entrants, plan.checkpoints, plan.method)
         for task in plan.tasks
     ]
-    with Workers(kits, workers, cluster) as pool:
+    with Workers(setups, workers, cluster) as pool:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
         with Journal(folder) as journal:

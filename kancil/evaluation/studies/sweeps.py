@@ -33,7 +33,7 @@ ENV_PREFIX = "env."
 MOST_COMBINATIONS = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sweep(Findings):
     """What `sweep` found.
 
@@ -84,7 +84,7 @@ def sweep(
     cluster: str | None = None,
     out: FilePath | None = None,
     overwrite: bool = False,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Sweep:
     """Run every combination of `grid`, and then each agent's best on `confirm_seeds` new seeds.
 

@@ -18,8 +18,8 @@ from kancil import interrupts
 from kancil.checks import whole_number
 from kancil.evaluation.studies.runs import (
     Key,
-    Kit,
     Outcome,
+    Setup,
     end_with,
     perform_remotely,
     perform_some,
@@ -105,11 +105,11 @@ class DaskPool:
 class Workers:
     """Performs runs and yields their outcomes as they come. Leaving the block stops them all."""
 
-    def __init__(self, kits: list[Kit], workers: int | None, cluster: str | None) -> None:
+    def __init__(self, setups: list[Setup], workers: int | None, cluster: str | None) -> None:
         if cluster is not None and workers is not None:
             raise ValueError("Give a number of local workers or a cluster, not both.")
         self._count = cpu_count() if workers is None else whole_number("workers", workers, 1, 4096)
-        self._kits, self._name = kits, uuid.uuid4().hex
+        self._setups, self._name = setups, uuid.uuid4().hex
         self._pool: Any = None if cluster is None else DaskPool(cluster)
         self._pickled: tuple[int, bytes] = (-1, b"")
         self._batch_sizes: dict[tuple[int, int], int] = {}
@@ -129,7 +129,9 @@ class Workers:
             with threadpool_limits(1):  # as in a worker, so that sums round alike
                 while waiting:
                     batch = self._next_batch(waiting, 1)
-                    yield self._done(batch, perform_some(self._kits[batch[0].task], batch), waiting)
+                    yield self._done(
+                        batch, perform_some(self._setups[batch[0].task], batch), waiting
+                    )
             return
         while waiting:
             yield from self._until_a_death(waiting, suspects)
@@ -143,8 +145,8 @@ class Workers:
     def _can_travel(self) -> bool:
         """What cannot be copied is played here, one run after another."""
         try:
-            for task in reversed(range(len(self._kits))):
-                self._pickled = task, for_another_process(self._kits[task])
+            for task in reversed(range(len(self._setups))):
+                self._pickled = task, for_another_process(self._setups[task])
         except CannotCopyError:
             return False
         return True
@@ -169,7 +171,7 @@ class Workers:
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < RUNS_AHEAD * self._pool.size:
                 batch = self._next_batch(waiting, RUNS_AHEAD * self._pool.size)
-                running[self._submit(batch, with_kit=False)] = batch
+                running[self._submit(batch, with_setup=False)] = batch
             # With a timeout, because on Windows Ctrl-C cannot interrupt an endless wait.
             for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
@@ -184,19 +186,19 @@ class Workers:
                         "process, and a cluster needs its scheduler. Finished runs are kept."
                     ) from error
                 if outcomes is None:
-                    running[self._submit(batch, with_kit=True)] = batch
+                    running[self._submit(batch, with_setup=True)] = batch
                 else:
                     yield self._done(batch, outcomes, waiting)
 
-    def _submit(self, batch: list[Key], with_kit: bool) -> Future:
+    def _submit(self, batch: list[Key], with_setup: bool) -> Future:
         key = batch[0]
-        if with_kit and self._pickled[0] != key.task:
+        if with_setup and self._pickled[0] != key.task:
             try:
-                self._pickled = key.task, for_another_process(self._kits[key.task])
+                self._pickled = key.task, for_another_process(self._setups[key.task])
             except CannotCopyError as error:
                 raise ValueError(
                     f"The study cannot be sent to a cluster ({error}). Run it here, or give the "
                     "environment by name."
                 ) from error
-        kit = self._pickled[1] if with_kit else None
-        return self._pool.submit(f"{self._name}-{key.task}", kit, batch)
+        setup = self._pickled[1] if with_setup else None
+        return self._pool.submit(f"{self._name}-{key.task}", setup, batch)
