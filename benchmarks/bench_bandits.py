@@ -2,7 +2,7 @@
 
 Every policy plays the same shuffles through the same environment, one decision at a time. The
 peers are untuned and get standardised columns; there are 20 shuffles. Needs uci_dropout.csv in the
-folder KANCIL_DATA. No default was tuned on this file, but `bandit`'s spline knots were added after a
+folder KANCIL_DATA. No default was tuned on this file, but `bandit`'s splines were added after a
 straight boundary fell short on it.
 """
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kancil.agents import load
     from kancil.checking import check_algorithm, check_env, check_files
     from kancil.evaluation import compare, score, sweep
+    from kancil.explaining import explain
     from kancil.viewer import watch
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "check_env",
     "check_files",
     "compare",
+    "explain",
     "load",
     "score",
     "sweep",
@@ -48,6 +50,6 @@ for _name, _home in {
 
 _HOMES = {"compare": "evaluation", "load": "agents", "score": "evaluation", "sweep": "evaluation"}
 _HOMES |= dict.fromkeys(("check_algorithm", "check_env", "check_files"), "checking")
-_HOMES |= {"watch": "viewer"}
+_HOMES |= {"explain": "explaining", "watch": "viewer"}
 
 __getattr__ = importer(__name__, _HOMES)

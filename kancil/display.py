@@ -44,12 +44,17 @@ def as_words(cell: object) -> str:
     return "" if math.isnan(cell) else f"{float(cell) + 0.0:.6g}"
 
 
-def table(header: Sequence[object], rows: Iterable[Sequence[object]], most: int = MOST_ROWS) -> str:
+def table(
+    header: Sequence[object],
+    rows: Iterable[Sequence[object]],
+    most: int = MOST_ROWS,
+    words: Callable[[object], str] = as_words,
+) -> str:
     def line(tag: str, cells: Sequence[object]) -> str:
         sides = ("right" if isinstance(cell, Real) else "left" for cell in cells)
         return "<tr>{}</tr>".format(
             "".join(
-                f'<{tag} style="text-align:{side}">{escape(as_words(cell))}</{tag}>'
+                f'<{tag} style="text-align:{side}">{escape(words(cell))}</{tag}>'
                 for cell, side in zip(cells, sides, strict=True)
             )
         )

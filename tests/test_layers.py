@@ -11,6 +11,7 @@ LAYERS = [
     "cli",
     "viewer",
     "checking",
+    "explaining",
     "evaluation",
     "envs",
     "agents",

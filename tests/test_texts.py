@@ -1,5 +1,7 @@
 from string import Formatter
 
+import pytest
+
 from kancil.texts import Language, catalogue, say
 
 
@@ -7,9 +9,11 @@ def fields(text):
     return {name for _, name, _, _ in Formatter().parse(text) if name}
 
 
-def test_both_catalogues_have_the_same_texts_with_the_same_fields():
+@pytest.mark.parametrize("topic", ["", "working-"])
+def test_both_catalogues_have_the_same_texts_with_the_same_fields(topic):
     english, indonesian = (
-        {key: fields(text) for key, text in catalogue(code).items()} for code in ("en", "id")
+        {key: fields(text) for key, text in catalogue(topic + code).items()}
+        for code in ("en", "id")
     )
     assert english == indonesian
 

@@ -9,6 +9,7 @@ from kancil.components import make_component
 # What suits a role better than a component's own defaults, which are meant for noisy tables.
 ROLE_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
     ("c45", "policy"): {"min_cases": 1, "confidence": None},
+    ("hopfield", "features"): {"rule": "projection"},
     ("knn", "policy"): {"weights": "distance"},
     ("knn", "value"): {"weights": "distance"},
     **{

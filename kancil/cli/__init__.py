@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from kancil.cli import beasiswa, check, compare, evolve, listing, score, solve, sweep, train, watch
+from kancil.cli import (
+    beasiswa,
+    check,
+    compare,
+    evolve,
+    explain,
+    listing,
+    score,
+    solve,
+    sweep,
+    train,
+    watch,
+)
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -24,6 +36,7 @@ for command in (
     sweep.sweep,
     watch.watch,
     check.check,
+    explain.explain,
     beasiswa.beasiswa,
     evolve.evolve,
 ):

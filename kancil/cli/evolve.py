@@ -2,8 +2,10 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from typer import Argument, Option
 
+from kancil.checks import one_of
 from kancil.cli import options
 from kancil.cli.printing import print_json
 from kancil.files import atomic_path, check_writable
@@ -21,9 +23,18 @@ def evolve(
         str,
         Argument(
             metavar="PROBLEM_OR_FILE",
-            help="onemax, leading-ones, trap, rastrigin, knapsack, or a knapsack file.",
+            help="onemax, leading-ones, trap, rastrigin, knapsack, tour, or a file.",
         ),
     ],
+    method: Annotated[
+        str, Option(help="genetic, or a machine: boltzmann, gaussian or cauchy.")
+    ] = "genetic",
+    cooling: Annotated[
+        Word, Option(help="A machine's: logarithmic, hyperbolic or geometric.")
+    ] = None,
+    temperature: Annotated[
+        Real, Option(help="A machine's first, as a multiple of the usual.")
+    ] = None,
     size: Annotated[Whole, Option(help="Genes of a built-in problem.")] = None,
     capacity: Annotated[Real, Option(help="The capacity, for a knapsack file.")] = None,
     problem_args: Annotated[
@@ -38,16 +49,16 @@ def evolve(
     convergence: Annotated[
         Real, Option(help="Stop when this share of the population agrees in every gene: 0.85.")
     ] = None,
-    population: Annotated[Whole, Option(help="How many genomes.  [default: 400]")] = None,
+    population: Annotated[Whole, Option(help="How many genomes.  [default: 400; tours 50]")] = None,
     elites: Annotated[Whole, Option(help="How many live on.  [default: a fifth]")] = None,
     selection: Annotated[Word, Option(help="tournament (the default), roulette or rank.")] = None,
     pressure: Annotated[Real, Option(help="The size of a tournament.  [default: 5]")] = None,
     crossover: Annotated[
-        Word, Option(help="uniform (the default), one-point or two-point.")
+        Word, Option(help="uniform (the default), one-point or two-point. Tours have order.")
     ] = None,
     crossover_rate: Annotated[Real, Option(help="The chance for a child.  [default: 1]")] = None,
     mutation_rate: Annotated[
-        Real, Option(help="The chance for a gene.  [default: 0.5 / genes]")
+        Real, Option(help="The chance for a gene.  [default: 0.5 / genes; for a whole tour 0.9]")
     ] = None,
     sigma: Annotated[
         Real, Option(help="A real gene's mutation, as a share of its range.  [default: 0.1]")
@@ -58,7 +69,7 @@ def evolve(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run the genetic algorithm, and print its solution and gap."""
+    """Run the genetic algorithm or a stochastic machine, and print its solution and gap."""
     from kancil import evolution
 
     options.protect_inputs([png], [problem])
@@ -80,9 +91,21 @@ def evolve(
         crossover_rate=crossover_rate,
         mutation_rate=mutation_rate,
         sigma=sigma,
+        cooling=cooling,
+        temperature=temperature,
     )
-    result = evolution.evolve(task, seed=seed, repair=None if repair else False, **settings)
-    record = _record(task, result)
+    method = one_of("method", method.lower(), ["genetic", *evolution.MACHINES])
+    for name in settings.keys() - {"evaluations", "target"}:
+        if (name in ("cooling", "temperature")) == (method == "genetic"):
+            raise ValueError(f"--{name.replace('_', '-')} is not a setting of the method {method}.")
+    tour = task if isinstance(task, evolution.Tour) else None
+    if tour and target is not None:
+        settings["target"] = -abs(target)  # people give a length
+    if method == "genetic":
+        result = evolution.evolve(task, seed=seed, repair=None if repair else False, **settings)
+    else:
+        result = evolution.anneal(task, method, seed=seed, **settings)
+    record = _record(task, result) | {"method": method}
     if as_json:
         print_json(record)
     else:
@@ -90,9 +113,12 @@ def evolve(
     if png:
         from kancil.evolution.plot import draw_history
 
-        title = f"{task.name}: best {_amount(result.best_fitness)}, gap {_gap(record)}"
+        title = (
+            f"{task.name}: best {_amount(-result.best_fitness if tour else result.best_fitness)}, "
+            f"gap {_gap(record)}"
+        )
         with atomic_path(png, overwrite) as temporary:
-            draw_history(result, title, task.optimum).savefig(temporary, format="png")
+            draw_history(result, title, task.optimum, tour).savefig(temporary, format="png")
         if not as_json:
             print(f"Saved the plot to {png}.")
 
@@ -102,7 +128,7 @@ def _given(**settings: Any) -> dict[str, Any]:
 
 
 def _record(task: "Problem", result: "Result") -> dict[str, Any]:
-    from kancil.evolution import Knapsack
+    from kancil.evolution import Knapsack, Tour
 
     record: dict[str, Any] = {"problem": task.name, **vars(result)}
     record["history"] = [line._asdict() for line in result.history]
@@ -116,24 +142,37 @@ def _record(task: "Problem", result: "Result") -> dict[str, Any]:
             "fits": result.best_fitness >= 0,
             "why_not_exact": task.why_not_exact,
         }
+    if isinstance(task, Tour):
+        ceiling = task.upper_bound if ceiling is None else ceiling
+        order = np.roll(result.best, -int(result.best.argmin()))
+        record |= {
+            "tour": [task.names[city] for city in order],
+            "length": -result.best_fitness,
+            "why_not_exact": task.why_not_exact,
+        }
     assert ceiling is not None
     # Sums of fractions in another order differ in their last digits.
     gap = ceiling - result.best_fitness
     return record | {
         "optimum": task.optimum,
         "upper_bound": ceiling,
-        "gap": gap if gap > 1e-14 * ceiling else 0.0,
+        "gap": gap if gap > 1e-14 * abs(ceiling) else 0.0,
         "exact": task.optimum is not None,
     }
 
 
 def _print(record: dict[str, Any]) -> None:
     last, best = record["history"][-1], record["best"]
+    moment = f" at generation {last['generation']:,}" * (record["method"] == "genetic")
     print(
-        f"{record['problem']}, {len(best):,} genes: stopped by {record['stopped_by']} at "
-        f"generation {last['generation']:,}, after {record['evaluations']:,} evaluations."
+        f"{record['problem']}, {len(best):,} {'cities' if 'tour' in record else 'genes'}: stopped "
+        f"by {record['stopped_by']}{moment}, after {record['evaluations']:,} evaluations."
     )
-    if "items" in record:
+    best_name, bound_name, sign = "Best fitness", "Upper bound", 1
+    if "tour" in record:
+        lines = {"Tour": " → ".join([*record["tour"], record["tour"][0]])}
+        best_name, bound_name, sign = "Length", "Lower bound", -1
+    elif "items" in record:
         lines = {
             "Packed items": " ".join(map(str, record["items"])) or "none",
             "Weight": f"{_amount(record['weight'])} of {_amount(record['capacity'])}"
@@ -144,8 +183,8 @@ def _print(record: dict[str, Any]) -> None:
     else:
         lines = {"Solution": " ".join(f"{gene:.4g}" for gene in best)}
     lines |= {
-        "Best fitness": _amount(record["best_fitness"]),
-        "Optimum" if record["exact"] else "Upper bound": _amount(record["upper_bound"]),
+        best_name: _amount(sign * record["best_fitness"]),
+        "Optimum" if record["exact"] else bound_name: _amount(sign * record["upper_bound"]),
         "Gap": _gap(record)
         + (", exact" if record["exact"] else f", not exact: {record['why_not_exact']}"),
         "Diversity": f"{last['diversity']:.3f}",
@@ -158,7 +197,7 @@ def _print(record: dict[str, Any]) -> None:
 
 def _gap(record: dict[str, Any]) -> str:
     gap, ceiling = record["gap"], record["upper_bound"]
-    share = f" ({100 * gap / ceiling:.3g}%)" if gap and ceiling else ""
+    share = f" ({100 * gap / abs(ceiling):.3g}%)" if gap and ceiling else ""
     return ("" if record["exact"] else "at most ") + _amount(gap) + share
 
 

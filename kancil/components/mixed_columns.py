@@ -128,6 +128,21 @@ class MixedColumnsClassifier(ClassifierMixin, BaseEstimator):
             for i, name in enumerate(names)
         ]
 
+    def _make_discrete(self, cells: list[np.ndarray], bins: int, max_categories: int) -> None:
+        """A few whole numbers become categories, and other numbers are cut into bins."""
+        bins = whole_number("bins", bins, 2)
+        max_categories = whole_number("max_categories", max_categories)
+        for column, its_cells in zip(self.columns_, cells, strict=True):
+            if column.categories is not None:
+                continue
+            numbers = column.encode(its_cells)
+            numbers = numbers[~np.isnan(numbers)]
+            values = np.unique(numbers)
+            if len(values) <= max_categories and (values == values.round()).all():
+                column.categories = values.tolist()
+            else:
+                column.edges = _bin_edges(numbers, values, bins)
+
     def _read(self, X: Any) -> np.ndarray:
         if not hasattr(self, "classes_"):  # spares every step of an agent the full check
             check_is_fitted(self, "classes_")
@@ -206,3 +221,11 @@ def _positions(categorical: Any, names: list[str]) -> set[int]:
         else whole_number("A position in categorical", each, 0, len(names) - 1)
         for each in ([categorical] if np.isscalar(categorical) else categorical)
     }
+
+
+def _bin_edges(numbers: np.ndarray, values: np.ndarray, bins: int) -> list[float]:
+    """The top of each bin but the last, for `numbers` whose distinct `values` are sorted."""
+    if len(values) <= bins:
+        return values[:-1].tolist()
+    edges = np.quantile(numbers, np.arange(1, bins) / bins, method="lower")
+    return np.unique(np.minimum(edges, values[-2])).tolist()

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from kancil.checks import number
+from kancil.checks import number, whole_number
 from kancil.components.mixed_columns import UNSEEN, MixedColumnsClassifier, show
 
 
@@ -19,14 +19,19 @@ class NaiveBayes(MixedColumnsClassifier):
     smoothing: added to the count of every category. 1 is Laplace's rule.
     min_variance: the least variance of a class, as a share of its whole column's variance.
     categorical: names or positions of columns whose numbers are codes. Text needs no mention.
+    ddof: a variance divides by n - ddof. 0 is maximum likelihood, and 1 the sample variance.
     """
+
+    ddof = 0
 
     def __init__(
         self,
         smoothing: float = 1.0,
         min_variance: float = 1e-3,
         categorical: Sequence[str | int] | None = None,
+        ddof: int = 0,
     ) -> None:
+        self.ddof = ddof
         self.smoothing = smoothing
         self.min_variance = min_variance
         self.categorical = categorical
@@ -85,7 +90,12 @@ class NaiveBayes(MixedColumnsClassifier):
             if isinstance(tally, Counts):
                 tally.add(values[known], labels[known], column.n_codes, smoothing)
             else:
-                tally.add(values[known], labels[known], min_variance)
+                tally.add(
+                    values[known],
+                    labels[known],
+                    min_variance,
+                    whole_number("ddof", self.ddof, 0, 1),
+                )
         return self
 
     def _posterior(self, codes: np.ndarray) -> np.ndarray:
@@ -123,7 +133,7 @@ class Counts:
 
 
 class Gaussians:
-    """One numeric column: each class's mean and maximum-likelihood variance."""
+    """One numeric column: each class's mean and variance."""
 
     def __init__(self, n_classes: int) -> None:
         self.count = np.zeros(n_classes)
@@ -132,7 +142,7 @@ class Gaussians:
         self.lowest, self.highest = np.inf, -np.inf
         self.variance: np.ndarray | None = None  # None while the column tells nothing
 
-    def add(self, values: np.ndarray, labels: np.ndarray, min_variance: float) -> None:
+    def add(self, values: np.ndarray, labels: np.ndarray, min_variance: float, ddof: int) -> None:
         if len(values) == 0:
             return
         self._merge(values, labels)
@@ -144,7 +154,7 @@ class Gaussians:
             return
         # A class with too few cells for a mean or a variance borrows the whole column's.
         self.mean[self.count == 0] = mean
-        own = np.where(self.count > 1, self.squares / np.maximum(self.count, 1), variance)
+        own = np.where(self.count > 1, self.squares / np.maximum(self.count - ddof, 1), variance)
         self.variance = np.maximum(own, min_variance * variance)
 
     def _merge(self, values: np.ndarray, labels: np.ndarray) -> None:

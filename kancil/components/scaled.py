@@ -24,12 +24,16 @@ def _mean_and_spread(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class _Scaled(BaseEstimator):
     """Holds `model_`, which sees every column with mean 0 and standard deviation 1."""
 
+    scale = True  # kNN and the SVM can do without
+
     def _model(self, n_rows: int) -> Any:
         """The unfitted scikit-learn estimator."""
         raise NotImplementedError
 
     def _fit_scale(self, X: np.ndarray) -> np.ndarray:
         self.mean_, self.spread_ = _mean_and_spread(X)
+        if not self.scale:  # moving every row alike changes no distance
+            self.mean_, self.spread_ = X[0].copy(), np.ones(X.shape[1])
         return (X - self.mean_) / self.spread_
 
     def _scale(self, X: ArrayLike) -> np.ndarray:
@@ -89,11 +93,15 @@ class ScaledRegressor(RegressorMixin, _Scaled):
 
 
 class KNN(ProbabilityClassifier):
-    """The nearest `n_neighbors` rows vote, by inverse "distance" or with "uniform" weights."""
+    """The nearest `n_neighbors` rows vote, by inverse "distance" or with "uniform" weights.
 
-    def __init__(self, n_neighbors: int = 5, weights: str = "distance") -> None:
+    By hand, kNN is `KNN(k, "uniform", scale=False)`.
+    """
+
+    def __init__(self, n_neighbors: int = 5, weights: str = "distance", scale: bool = True) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.scale = scale
 
     def _model(self, n_rows: int) -> Any:
         neighbours = min(whole_number("n_neighbors", self.n_neighbors, 1), n_rows)
@@ -116,8 +124,14 @@ class SVM(MarginClassifier):
     """The widest margin under a "linear", "rbf" or "poly" kernel. `C` prices a violation."""
 
     def __init__(
-        self, kernel: str = "rbf", C: float = 10.0, gamma: float | str = "scale", degree: int = 3
+        self,
+        kernel: str = "rbf",
+        C: float = 10.0,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        scale: bool = True,
     ) -> None:
+        self.scale = scale
         self.kernel = kernel
         self.C = C
         self.gamma = gamma
@@ -125,7 +139,7 @@ class SVM(MarginClassifier):
 
     def _model(self, n_rows: int) -> Any:
         # coef0=1 gives the textbook's polynomial kernel, which includes the lower powers.
-        return SVC(**self.get_params(), coef0=1.0)
+        return SVC(C=self.C, kernel=self.kernel, degree=self.degree, gamma=self.gamma, coef0=1.0)
 
 
 class SVMRegressor(ScaledRegressor):

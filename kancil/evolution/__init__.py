@@ -3,11 +3,14 @@
 from kancil.evolution.algorithm import Generation, GeneticAlgorithm, Result, evolve
 from kancil.evolution.catalogue import PROBLEMS, make_problem
 from kancil.evolution.knapsack import Knapsack
+from kancil.evolution.machines import MACHINES, anneal
 from kancil.evolution.operators import CROSSOVERS, SELECTIONS, breed
 from kancil.evolution.problems import Problem
+from kancil.evolution.tours import Tour
 
 __all__ = [
     "CROSSOVERS",
+    "MACHINES",
     "PROBLEMS",
     "SELECTIONS",
     "Generation",
@@ -15,6 +18,8 @@ __all__ = [
     "Knapsack",
     "Problem",
     "Result",
+    "Tour",
+    "anneal",
     "breed",
     "evolve",
     "make_problem",

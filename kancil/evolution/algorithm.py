@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from kancil.checks import number, whole_number
 from kancil.evolution import operators
-from kancil.evolution.genomes import Bits, Reals
+from kancil.evolution.genomes import Bits, Permutations, Reals
 from kancil.evolution.problems import Problem
 
 OnPopulation = Callable[[np.ndarray], ArrayLike]
 
 EVALUATIONS = 20_000
-POPULATION = 400
+POPULATION, FOR_PERMUTATIONS = 400, 50
 ELITE_SHARE = 0.2
 MOST_GENES = 50_000_000  # in a whole population; breeding needs up to 50 bytes for each
 
@@ -44,8 +44,9 @@ class GeneticAlgorithm:
     """A run that advances one generation at a time. Building it evaluates generation 0.
 
     `fitness` maps a population (one genome a row) to one number a genome; higher is better.
-    Genomes are `n_bits` bools, or floats within `bounds`, a (low, high) pair for each gene. A
-    `Problem` brings its own genome and `repair`; `repair=False` does without the latter.
+    Genomes are `n_bits` bools; floats within `bounds`, a (low, high) pair for each gene; or
+    permutations of 0 to `n_items` - 1.
+    A `Problem` brings its own genome and `repair`; `repair=False` does without the latter.
 
     The run stops at the first of: `evaluations` spent (20,000 unless `generations` is given),
     `generations` made, `target` fitness reached, or, in every gene, a share `convergence` of the
@@ -66,18 +67,20 @@ class GeneticAlgorithm:
         target: float | None = None,
         convergence: float | None = None,
         seed: int | np.random.SeedSequence | np.random.Generator | None = None,
-        population: int = POPULATION,
+        population: int | None = None,
         selection: str = operators.SELECTION,
-        crossover: str = operators.CROSSOVER,
+        crossover: str | None = None,
         crossover_rate: float = operators.CROSSOVER_RATE,
         mutation_rate: float | None = None,
         pressure: float = operators.PRESSURE,
         elites: int | None = None,
         repair: OnPopulation | Literal[False] | None = None,
         sigma: float = 0.1,
+        n_items: int | None = None,
     ) -> None:
         self._function = fitness
-        self._genome = _genome_of(fitness, n_bits, bounds)
+        self._genome = _genome_of(fitness, n_bits, bounds, n_items)
+        is_ordered = isinstance(self._genome, Permutations)
         self._repair = fitness.repair if repair is None and isinstance(fitness, Problem) else repair
         if self._repair and not callable(self._repair):
             raise ValueError(f"repair must be a function of a population or False, not {repair!r}.")
@@ -89,7 +92,8 @@ class GeneticAlgorithm:
         self.target = _optional(number, "target", target)
         self.convergence = _optional(number, "convergence", convergence, 0, 1)
 
-        size = whole_number("population", population, 2)
+        usual = FOR_PERMUTATIONS if is_ordered else POPULATION
+        size = whole_number("population", usual if population is None else population, 2)
         if size * self._genome.genes > MOST_GENES:
             raise ValueError(
                 f"A population of {size:,} with {self._genome.genes:,} genes each is over the "
@@ -98,12 +102,12 @@ class GeneticAlgorithm:
         elites = math.ceil(ELITE_SHARE * size) if elites is None else elites
         self.elites = whole_number("elites", elites, 0, size - 1)
         self.selection, self.pressure = selection, pressure
-        self.crossover, self.crossover_rate = crossover, crossover_rate
-        if mutation_rate is None:
-            mutation_rate = operators.MUTATIONS / self._genome.genes
-        self.mutation_rate = mutation_rate
+        self.crossover, self.mutation_rate = operators.with_defaults(
+            is_ordered, self._genome.genes, crossover, mutation_rate
+        )
+        self.crossover_rate = crossover_rate
         self.sigma = number("sigma", sigma, 0)
-        operators.check_operators(selection, pressure, crossover, crossover_rate, mutation_rate)
+        operators.check_operators(selection, pressure, crossover_rate, self.mutation_rate)
         if not isinstance(seed, np.random.SeedSequence | np.random.Generator | None):
             seed = whole_number("seed", seed)
         self._rng = np.random.default_rng(seed)
@@ -195,12 +199,18 @@ def evolve(fitness: OnPopulation, *arguments: Any, **settings: Any) -> Result:
     return GeneticAlgorithm(fitness, *arguments, **settings).run()
 
 
-def _genome_of(fitness: OnPopulation, n_bits: int | None, bounds: ArrayLike | None) -> Bits | Reals:
+def _genome_of(
+    fitness: OnPopulation, n_bits: int | None, bounds: ArrayLike | None, n_items: int | None
+) -> Bits | Reals | Permutations:
     if not callable(fitness):
         raise ValueError(
             f"fitness must be a function of a population, not {fitness!r}. "
             "make_problem turns a name or a file into one."
         )
+    if (n_items := getattr(fitness, "n_items", None) or n_items) is not None:
+        if n_bits is not None or bounds is not None:
+            raise ValueError("A permutation has neither n_bits nor bounds.")
+        return Permutations(n_items)
     if isinstance(fitness, Problem):
         if n_bits not in (None, fitness.n_bits) or (bounds is not None and fitness.n_bits):
             raise ValueError(f"{fitness.name} has its own genome: omit n_bits and bounds.")
@@ -209,7 +219,10 @@ def _genome_of(fitness: OnPopulation, n_bits: int | None, bounds: ArrayLike | No
         return Bits(n_bits)
     if bounds is not None and n_bits is None:
         return Reals(bounds)
-    raise ValueError("Give either n_bits, for bit strings, or bounds, for real-valued genomes.")
+    raise ValueError(
+        "Give either n_bits, for bit strings, or bounds, for real-valued genomes, or n_items, "
+        "for permutations."
+    )
 
 
 def _optional(check: Callable[..., Any], name: str, value: Any, *limits: float) -> Any:

@@ -1,4 +1,4 @@
-"""The two kinds of genome: how each is drawn, and how alike a population of them is."""
+"""The kinds of genome: how each is drawn, and how alike a population of them is."""
 
 import numpy as np
 from numpy.random import Generator
@@ -63,3 +63,27 @@ class Reals:
         """The share of the population that is close to the median, in the least settled gene."""
         distances = np.abs(population - np.median(population, axis=0)) / self.span
         return float((distances <= SAME_GENE).mean(axis=0).min())
+
+
+class Permutations:
+    dtype = np.int64
+    bounds = None
+    span = 1.0
+
+    def __init__(self, n_items: int) -> None:
+        self.genes = whole_number("n_items", n_items, 2)
+
+    def random(self, count: int, rng: Generator) -> np.ndarray:
+        return rng.random((count, self.genes)).argsort(axis=1)
+
+    def diversity(self, population: np.ndarray) -> float:
+        """The share of neighbouring pairs that the last genome does not have, read as a ring."""
+        return 1 - float(self._shared(population).mean())
+
+    def share_alike(self, population: np.ndarray) -> float:
+        return float(self._shared(population).all(axis=1).mean())
+
+    def _shared(self, population: np.ndarray) -> np.ndarray:
+        places = population[-1].argsort().take(population)
+        apart = np.abs(np.diff(places, axis=1, append=places[:, :1]))
+        return (apart == 1) | (apart == self.genes - 1)

@@ -9,6 +9,7 @@ from kancil.checks import number, one_of, whole_number
 SELECTION, PRESSURE = "tournament", 5.0
 CROSSOVER, CROSSOVER_RATE = "uniform", 1.0
 MUTATIONS = 0.5  # genes that mutate in a child, on average
+ORDER, INVERSIONS = "order", 0.9  # for permutations: the crossover, and the chance for a child
 MOST_PRESSURE = 1000
 
 
@@ -22,10 +23,14 @@ def tournament(fitness: np.ndarray, count: int, pressure: float, rng: Generator)
 
 
 def roulette(fitness: np.ndarray, count: int, pressure: float, rng: Generator) -> np.ndarray:
-    """Chances in proportion to fitness, measured from the worst if any is negative."""
+    return _spin(roulette_slices(fitness), count, rng)
+
+
+def roulette_slices(fitness: np.ndarray) -> np.ndarray:
+    """In proportion to fitness, measured from the worst if any is negative."""
     slices = fitness / (np.abs(fitness).max() or 1.0)  # so that the sum cannot overflow
     slices -= min(slices.min(), 0.0)
-    return _spin(slices if slices.any() else np.ones(len(fitness)), count, rng)
+    return slices if slices.any() else np.ones(len(fitness))
 
 
 def rank(fitness: np.ndarray, count: int, pressure: float, rng: Generator) -> np.ndarray:
@@ -66,6 +71,37 @@ def mutation_sites(genes: int, rate: float, rng: Generator) -> np.ndarray:
     return rng.choice(genes, rng.binomial(genes, rate), replace=False, shuffle=False)
 
 
+def segments(count: int, genes: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Columns of starts and ends. Each segment holds at least two genes."""
+    one, other = rng.integers(genes, size=(count, 1)), rng.integers(genes - 1, size=(count, 1))
+    other += other >= one
+    return np.minimum(one, other), np.maximum(one, other) + 1
+
+
+def order_crossover(
+    mothers: np.ndarray, fathers: np.ndarray, start: np.ndarray, end: np.ndarray
+) -> np.ndarray:
+    """Davis's OX: keep the mother's segment, and from its end on, fill in the father's order."""
+    count, genes = mothers.shape
+    rows, places = genes * np.arange(count)[:, None], np.arange(genes)
+    from_the_end = rows + (places + end) % genes
+    children, offered = mothers.take(from_the_end), fathers.take(from_the_end)
+    is_open = places < genes - (end - start)
+    is_missing = np.empty(mothers.size, dtype=bool)
+    is_missing[rows + children] = is_open
+    children[is_open] = offered[is_missing.take(rows + offered)]
+    result = np.empty(mothers.size, dtype=mothers.dtype)
+    result[from_the_end] = children
+    return result.reshape(count, genes)
+
+
+def inversion(genomes: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Each genome with its segment backwards."""
+    places = np.arange(genomes.shape[1])
+    sources = np.where((start <= places) & (places < end), start + end - 1 - places, places)
+    return np.take_along_axis(genomes, sources, axis=1)
+
+
 SELECTIONS = {"tournament": tournament, "roulette": roulette, "rank": rank}
 CROSSOVERS = {"one-point": one_point, "two-point": two_point, "uniform": uniform}
 
@@ -78,7 +114,7 @@ def breed(
     *,
     selection: str = SELECTION,
     pressure: float = PRESSURE,
-    crossover: str = CROSSOVER,
+    crossover: str | None = None,
     crossover_rate: float = CROSSOVER_RATE,
     mutation_rate: float | None = None,
     sigma: float | np.ndarray = 0.1,
@@ -88,21 +124,35 @@ def breed(
 
     Each gene mutates with chance `mutation_rate` (by default, 0.5 / genes): a bool flips,
     and a float gets Gaussian noise of deviation `sigma`. `bounds` is one (low, high) pair, or one
-    for each gene.
+    for each gene. Whole numbers are permutations: `mutation_rate` is then the chance that a child
+    has a segment inverted.
     """
-    if population.ndim != 2 or not population.size or population.dtype.kind not in "bf":
+    if population.ndim != 2 or not population.size or population.dtype.kind not in "bfi":
         raise ValueError(
-            "population must hold one genome of bools or floats in each row, not "
+            "population must hold one genome of bools, floats or a permutation in each row, not "
             f"{population.dtype} of shape {population.shape}."
         )
     count, genes = whole_number("count", count), population.shape[1]
-    mutation_rate = MUTATIONS / genes if mutation_rate is None else mutation_rate
-    check_operators(selection, pressure, crossover, crossover_rate, mutation_rate)
+    is_ordered = population.dtype.kind == "i"
+    if is_ordered and (genes < 2 or (np.sort(population, axis=1) != np.arange(genes)).any()):
+        raise ValueError(
+            f"A genome of whole numbers must be a permutation of 0 to {genes - 1}. For other "
+            "genes, use bools or floats."
+        )
+    crossover, mutation_rate = with_defaults(is_ordered, genes, crossover, mutation_rate)
+    check_operators(selection, pressure, crossover_rate, mutation_rate)
     fitness = checked_fitness(fitness, len(population))
 
     mating_pool = SELECTIONS[selection](fitness, 2 * count, pressure, rng)
     parents: np.ndarray = population.take(mating_pool, axis=0)
     mothers, fathers = parents[:count], parents[count:]
+    if is_ordered:
+        crossed, mutants = rng.random(count) < crossover_rate, rng.random(count) < mutation_rate
+        mothers[crossed] = order_crossover(
+            mothers[crossed], fathers[crossed], *segments(crossed.sum(), genes, rng)
+        )
+        mothers[mutants] = inversion(mothers[mutants], *segments(mutants.sum(), genes, rng))
+        return mothers
     from_father = CROSSOVERS[crossover](count, genes, rng)
     from_father[rng.random(count) >= crossover_rate] = False
     mutated = mutation_sites(count * genes, mutation_rate, rng)
@@ -119,12 +169,23 @@ def breed(
     return children
 
 
+def with_defaults(
+    is_ordered: bool, genes: int, crossover: str | None, mutation_rate: float | None
+) -> tuple[str, float]:
+    if is_ordered:
+        return one_of(
+            "crossover of permutations", crossover or ORDER, [ORDER]
+        ), INVERSIONS if mutation_rate is None else mutation_rate
+    return one_of(
+        "crossover", crossover or CROSSOVER, CROSSOVERS
+    ), MUTATIONS / genes if mutation_rate is None else mutation_rate
+
+
 def check_operators(
-    selection: str, pressure: float, crossover: str, crossover_rate: float, mutation_rate: float
+    selection: str, pressure: float, crossover_rate: float, mutation_rate: float
 ) -> None:
     one_of("selection", selection, SELECTIONS)
     number("pressure", pressure, 1, MOST_PRESSURE)
-    one_of("crossover", crossover, CROSSOVERS)
     number("crossover_rate", crossover_rate, 0, 1)
     number("mutation_rate", mutation_rate, 0, 1)
 

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import re
+from collections.abc import Iterable, Sequence
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,19 @@ def write_xlsx(table: pd.DataFrame, path: Path, title: str = "Recommendations") 
         _write_workbook(table, path, title)
     except XlsxFileError as error:
         raise ValueError(f"Cannot write the workbook in {path.parent}: {error}") from None
+
+
+def write_rows(rows: Iterable[tuple[Sequence[Any], bool]], path: Path, title: str) -> None:
+    """One sheet that holds many tables. Each row comes with whether it is bold."""
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+        sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})
+        sheet.set_column(0, 200, 16)
+        for row, (cells, is_bold) in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, str) or cell in (inf, -inf):
+                    _write_text(sheet, row, column, str(cell), *[bold] * is_bold)
+                else:
+                    _write_cell(sheet, row, column, cell, {})
 
 
 def _write_workbook(table: pd.DataFrame, path: Path, title: str) -> None:

@@ -1,4 +1,4 @@
-"""What an office reads, in each language. `en.toml` and `id.toml` hold the same keys."""
+"""What offices and students read, in each language. A topic's files hold the same keys."""
 
 import tomllib
 from functools import cache
@@ -22,9 +22,9 @@ class Phrase(str):
 class Language(Formatter):
     """Fills in a catalogue's texts. `{count:row|rows}` gives "1 row" or "2 rows"."""
 
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, topic: str = "") -> None:
         self.code = one_of("language", code.lower(), LANGUAGES)
-        self._texts = catalogue(self.code)
+        self._texts = catalogue(self.code) | catalogue(topic + self.code)
         self._marks = str.maketrans(",.", self._texts["thousands"] + self._texts["decimals"])
 
     def __call__(self, key: str, /, **details: Any) -> str:

@@ -12,6 +12,7 @@ from kancil.agents.fitted.columns import Columns
 from kancil.agents.stepping import SteppingAgent
 from kancil.checks import number, whole_number
 from kancil.inspection.contract import Batch, Observation
+from kancil.inspection.spaces import has_channels_first
 
 
 class Situation(NamedTuple):
@@ -41,6 +42,12 @@ class FittedAgent(SteppingAgent[Situation], abstract=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._template = estimator_for(self.model, self.role, self._rng)
+        space = self.env.observation_space
+        if getattr(self._template, "shape", ()) is None and len(space.shape or ()) > 1:
+            self._template.shape, self._template.channels_first = (
+                space.shape,
+                has_channels_first(space),
+            )
         wanted = "classifier" if self.role == "policy" else "regressor"
         if self._template.__sklearn_tags__().estimator_type != wanted:
             raise ValueError(f"{self.name} needs a {wanted}, and {self.model!r} is not one.")

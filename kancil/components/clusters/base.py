@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kancil.checks import whole_number
 
@@ -41,6 +41,14 @@ class Clusterer(ClusterMixin, BaseEstimator):
         )
         self.n_clusters_ = min(wanted, len(points))
         return Sample(rows, points, counts.astype(np.float64), point_of_row.ravel())
+
+    def _first_centres(self, given: ArrayLike) -> np.ndarray:
+        """They also say how many clusters there are."""
+        centres = check_array(given, dtype=np.float64, copy=True, input_name="init")
+        if centres.shape[1] != self.n_features_in_:
+            raise ValueError(f"Each centre in init needs {self.n_features_in_} numbers.")
+        self.n_clusters_ = len(centres)
+        return centres
 
     def _new_rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

@@ -27,12 +27,21 @@ def memberships(squared_distances: np.ndarray, m: float) -> np.ndarray:
     return closeness
 
 
+def weighted_centres(u: np.ndarray, m: float, points: np.ndarray, counts: Any = 1) -> np.ndarray:
+    """v[i] = sum of u[i, k]^m x[k] / sum of u[i, k]^m, where a point stands for `counts` rows."""
+    weights = u**m * counts
+    return weights @ points / weights.sum(axis=1, keepdims=True)
+
+
 class FuzzyCMeans(TransformerMixin, Clusterer):
     """Minimises `objective_`, the sum of membership ^ m × squared distance.
 
     The fuzzifier `m` is above 1: near 1 this is k-means, and larger is softer. Fitting stops when
     no centre moves by more than `tol` times the data's standard deviation, or after `max_iter`.
+    It starts from the centres `init`, from `first_memberships` (rows × clusters), or by k-means++.
     """
+
+    init = first_memberships = None
 
     def __init__(
         self,
@@ -41,7 +50,11 @@ class FuzzyCMeans(TransformerMixin, Clusterer):
         tol: float = 1e-4,
         max_iter: int = 200,
         random_state: Any = None,
+        init: Any = None,
+        first_memberships: Any = None,
     ) -> None:
+        self.init = init
+        self.first_memberships = first_memberships
         self.n_clusters = n_clusters
         self.m = m
         self.tol = tol
@@ -54,14 +67,20 @@ class FuzzyCMeans(TransformerMixin, Clusterer):
         max_iter = whole_number("max_iter", self.max_iter, 1)
         rows, points, counts, _ = self._sample(X)
         settled = number("tol", self.tol, 0) * np.sqrt(rows.var(axis=0).mean())
-        centres, _ = kmeans_plusplus(
-            points, self.n_clusters_, sample_weight=counts, random_state=self.random_state
-        )
+        if self.first_memberships is not None:
+            first = np.transpose(self.first_memberships)
+            centres = self._first_centres(weighted_centres(first, m, rows))
+        elif self.init is not None:
+            centres = self._first_centres(self.init)
+        else:
+            centres, _ = kmeans_plusplus(
+                points, self.n_clusters_, sample_weight=counts, random_state=self.random_state
+            )
 
         self.n_iter_, moved = 0, np.inf
         while moved > settled and self.n_iter_ < max_iter:
-            weights = memberships(cdist(centres, points, "sqeuclidean"), m) ** m * counts
-            previous, centres = centres, weights @ points / weights.sum(axis=1, keepdims=True)
+            u = memberships(cdist(centres, points, "sqeuclidean"), m)
+            previous, centres = centres, weighted_centres(u, m, points, counts)
             moved = np.linalg.norm(centres - previous, axis=1).max()
             self.n_iter_ += 1
 

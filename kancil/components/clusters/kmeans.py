@@ -1,23 +1,62 @@
-"""k-means, by scikit-learn."""
+"""k-means: Lloyd's algorithm."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 from sklearn import cluster
 
 from kancil.components.clusters.base import Clusterer, nearest
 
+MOST_ROUNDS = 300
+
+
+class Round(NamedTuple):
+    distances: np.ndarray  # rows × the centres that the round began with
+    labels: np.ndarray
+    centres: np.ndarray
+
+
+def lloyd(rows: np.ndarray, centres: np.ndarray, metric: str = "euclidean") -> Iterator[Round]:
+    """Assign, and move the centres, until no row changes its cluster.
+
+    A tie goes to the first centre. A centre without rows stays where it is.
+    """
+    before = np.zeros(0)
+    for _ in range(MOST_ROUNDS):
+        distances = cdist(rows, centres, metric)
+        labels = (distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-12)).argmax(axis=1)
+        centres = centres.copy()
+        for label in np.unique(labels):
+            centres[label] = rows[labels == label].mean(axis=0)
+        yield Round(distances, labels, centres)
+        if np.array_equal(labels, before):
+            return
+        before = labels
+
 
 class KMeans(Clusterer):
-    """Lloyd's algorithm from `n_init` k-means++ starts, keeping the one with least `inertia_`."""
+    """From the centres `init`; or else the least `inertia_` of `n_init` k-means++ starts."""
 
-    def __init__(self, n_clusters: int = 8, n_init: int = 4, random_state: Any = None) -> None:
+    init = None
+
+    def __init__(
+        self, n_clusters: int = 8, n_init: int = 4, random_state: Any = None, init: Any = None
+    ) -> None:
         self.n_clusters = n_clusters
         self.n_init = n_init
         self.random_state = random_state
+        self.init = init
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         sample = self._sample(X)
+        if self.init is not None:
+            for last in lloyd(sample.rows, self._first_centres(self.init)):
+                _, self.labels_, self.cluster_centers_ = last
+            self.inertia_ = float(((sample.rows - self.cluster_centers_[self.labels_]) ** 2).sum())
+            return self
         model = cluster.KMeans(self.n_clusters_, n_init=self.n_init, random_state=self.random_state)
         model.fit(sample.points, sample_weight=sample.counts)
         self.cluster_centers_, self.inertia_ = model.cluster_centers_, model.inertia_

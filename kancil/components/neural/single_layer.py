@@ -18,6 +18,7 @@ class SingleLayer(ClassifierMixin, BaseEstimator):
     coding: str | None
     scale: bool | str
     weights_: np.ndarray
+    first_weights: Any = None
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each unit's net input. Two classes share one unit, which is positive for the second."""
@@ -33,7 +34,9 @@ class SingleLayer(ClassifierMixin, BaseEstimator):
     def _training_patterns(self, X: Any, y: Any, off: float) -> tuple[np.ndarray, np.ndarray]:
         X, y = validate_data(self, X, y, dtype=np.float64)
         self.classes_ = patterns.classes_of(y)
-        self.centre_, self.spread_ = patterns.scaling(X, patterns.is_on("scale", self.scale, True))
+        self.centre_, self.spread_ = patterns.scaling(
+            X, patterns.is_on("scale", self.scale, self.first_weights is None)
+        )
         if self.coding is not None:
             input_off = patterns.off_value("coding", self.coding)
             low, high = X.min(axis=0), X.max(axis=0)
@@ -43,12 +46,23 @@ class SingleLayer(ClassifierMixin, BaseEstimator):
             self.spread_ = np.where(is_two_valued, spread, self.spread_)
         return self._inputs(X), patterns.class_targets(y, self.classes_, off)
 
+    def _first_layer(self, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        shape = inputs.shape[1], targets.shape[1]
+        weights = (
+            np.zeros(shape) if self.first_weights is None else np.array(self.first_weights, float)
+        )
+        if weights.size != shape[0] * shape[1] or len(weights) != shape[0]:
+            raise ValueError(
+                f"first_weights needs the shape {shape}: each input, and then the bias."
+            )
+        return np.ascontiguousarray(weights.reshape(shape))
+
     def _inputs(self, X: np.ndarray) -> np.ndarray:
         return patterns.with_bias((X - self.centre_) / self.spread_)
 
 
 class Hebb(SingleLayer):
-    """Hebb's rule: from zero, one pass of w += x t.
+    """Hebb's rule: from zero or `first_weights`, one pass of w += x t.
 
     `coding`, "binary" or "bipolar", recodes the two-valued columns; `target_coding` is that of t.
     Nothing is random: `random_state` is here so that every network takes it.
@@ -60,7 +74,9 @@ class Hebb(SingleLayer):
         target_coding: str = "bipolar",
         scale: bool | str = "auto",
         random_state: Any = None,
+        first_weights: Any = None,
     ) -> None:
+        self.first_weights = first_weights
         self.coding = coding
         self.target_coding = target_coding
         self.scale = scale
@@ -69,7 +85,7 @@ class Hebb(SingleLayer):
     def fit(self, X: Any, y: Any) -> Self:
         off = patterns.off_value("target_coding", self.target_coding)
         inputs, targets = self._training_patterns(X, y, off)
-        self.weights_ = inputs.T @ targets
+        self.weights_ = self._first_layer(inputs, targets) + inputs.T @ targets
         return self
 
 
@@ -118,7 +134,9 @@ class Perceptron(SingleLayer):
         scale: bool | str = "auto",
         shuffle: bool | str = "auto",
         random_state: Any = None,
+        first_weights: Any = None,
     ) -> None:
+        self.first_weights = first_weights
         self.learning_rate = learning_rate
         self.theta = theta
         self.max_epochs = max_epochs
@@ -135,7 +153,7 @@ class Perceptron(SingleLayer):
         is_shuffled = patterns.is_shuffled(self.shuffle, len(inputs))
         rng, order = check_random_state(self.random_state), np.arange(len(inputs))
 
-        weights = np.zeros((inputs.shape[1], targets.shape[1]))
+        weights = self._first_layer(inputs, targets)
         seen, most_right = {weights.tobytes()}, -1
         self.mistakes_: list[int] = []
         self.stopped_by_ = "max_epochs"

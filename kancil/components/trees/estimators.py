@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from kancil import display
 from kancil.checks import number, whole_number
 from kancil.components.mixed_columns import MixedColumnsClassifier
-from kancil.components.trees.growing import grow
+from kancil.components.trees.growing import Visit, grow
 from kancil.components.trees.pruning import pruned
 from kancil.components.trees.rules import case_conditions, leaf_conditions, rule
 from kancil.components.trees.splits import ROUNDING, Splits, score_splits
@@ -66,7 +66,14 @@ class DecisionTree(MixedColumnsClassifier):
             "text/html": display.page(*shown),
         }
 
-    def _grow(self, cells: list[np.ndarray], y: np.ndarray) -> Tree:
+    def growth(self, X: Any, y: Any) -> tuple[Tree, list[Visit]]:
+        """Fit, and give the tree before any pruning, with what was seen at each of its nodes."""
+        visits: list[Visit] = []
+        return self.fit(X, y)._grow(self._cells(X, reset=False), np.asarray(y), visits), visits
+
+    def _grow(
+        self, cells: list[np.ndarray], y: np.ndarray, visits: list[Visit] | None = None
+    ) -> Tree:
         depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth)
         cases = self._encode(cells)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -75,7 +82,7 @@ class DecisionTree(MixedColumnsClassifier):
         root = score_splits(columns, labels, np.ones(len(labels)), n_codes, 1.0, 1.0)
         self.gain_ = np.nan_to_num(root.gain)
         self.gain_ratio_ = np.nan_to_num(root.gain / root.split_information)
-        return grow(cases, labels, partial(self._choose, n_codes), depth)
+        return grow(cases, labels, partial(self._choose, n_codes), depth, visits)
 
     def _choose(
         self, n_codes: np.ndarray, columns: np.ndarray, labels: np.ndarray, weights: np.ndarray
@@ -105,19 +112,8 @@ class ID3(DecisionTree):
         self.categorical = categorical
 
     def fit(self, X: Any, y: Any) -> Self:
-        bins = whole_number("bins", self.bins, 2)
-        max_categories = whole_number("max_categories", self.max_categories)
         cells, y = self._read_training(X, y, reset=True)
-        for column, its_cells in zip(self.columns_, cells, strict=True):
-            if column.categories is not None:
-                continue
-            numbers = column.encode(its_cells)
-            numbers = numbers[~np.isnan(numbers)]
-            values = np.unique(numbers)
-            if len(values) <= max_categories and (values == values.round()).all():
-                column.categories = values.tolist()
-            else:
-                column.edges = _bin_edges(numbers, values, bins)
+        self._make_discrete(cells, self.bins, self.max_categories)
         self.tree_ = self._grow(cells, y)
         return self
 
@@ -181,11 +177,3 @@ class C45(DecisionTree):
 def _first_best(scores: np.ndarray) -> int:
     """Ties go to the leftmost column, whatever the rounding."""
     return int(np.argmax(scores >= np.nanmax(scores) - ROUNDING))
-
-
-def _bin_edges(numbers: np.ndarray, values: np.ndarray, bins: int) -> list[float]:
-    """The top of each bin but the last, for `numbers` whose distinct `values` are sorted."""
-    if len(values) <= bins:
-        return values[:-1].tolist()
-    edges = np.quantile(numbers, np.arange(1, bins) / bins, method="lower")
-    return np.unique(np.minimum(edges, values[-2])).tolist()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,22 @@ ChooseTest = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[int, Splits] |
 """From a node's columns, labels and weights to the column to test, or None for a leaf."""
 
 
-def grow(cases: np.ndarray, labels: np.ndarray, choose: ChooseTest, max_depth: float) -> Tree:
+class Visit(NamedTuple):
+    """The cases at one node, and how each column would split them, unless it is a leaf."""
+
+    cases: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    splits: Splits | None
+
+
+def grow(
+    cases: np.ndarray,
+    labels: np.ndarray,
+    choose: ChooseTest,
+    max_depth: float,
+    visits: list[Visit] | None = None,
+) -> Tree:
     columns = np.ascontiguousarray(cases.T)
     seen_values = np.sort(columns, axis=1)
     n_classes = labels.max() + 1
@@ -22,7 +38,7 @@ def grow(cases: np.ndarray, labels: np.ndarray, choose: ChooseTest, max_depth: f
         rows, weights, outcome, depth = waiting.popleft()
         counts = np.bincount(labels[rows], weights, n_classes)
         first_child = len(nodes) + len(waiting) + 1  # nodes are numbered as they join the queue
-        column, threshold, branches = 0, np.nan, []
+        column, threshold, branches, splits = 0, np.nan, [], None
         can_split = np.count_nonzero(counts) > 1 and depth < max_depth
         if can_split and (chosen := choose(columns.take(rows, axis=1), labels[rows], weights)):
             column, splits = chosen
@@ -32,6 +48,8 @@ def grow(cases: np.ndarray, labels: np.ndarray, choose: ChooseTest, max_depth: f
                 outcomes = np.where(np.isnan(outcomes), np.nan, outcomes > threshold)
             branches = list(_share_out(rows, weights, outcomes))
             waiting.extend((*branch, depth + 1) for branch in branches)
+        if visits is not None:
+            visits.append(Visit(cases[rows], labels[rows], weights, splits))
         nodes.append((counts, column, threshold, first_child, len(branches), outcome))
     return Tree(*map(np.array, zip(*nodes, strict=True)))
 

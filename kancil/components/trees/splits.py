@@ -83,7 +83,7 @@ def _score_columns(
         for branch in range(n_branches):
             large_branches += int(_total(table[branch]) >= least - ROUNDING)
         if large_branches >= 2:
-            gain[i], split_information[i] = _gain(table, _total(weights) - _total(masses))
+            gain[i], split_information[i] = gain_of(table, _total(weights) - _total(masses))
 
 
 def _known_cases(
@@ -107,7 +107,7 @@ def _total(numbers: np.ndarray) -> float:
     return total
 
 
-def _gain(table: np.ndarray, missing: float) -> tuple[float, float]:
+def gain_of(table: np.ndarray, missing: float) -> tuple[float, float]:
     """Gain and split information, from the weight in each branch (row) and class (column).
 
     Missing cases tell nothing, so they scale the gain down, and count as one more branch.

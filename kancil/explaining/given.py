@@ -1,0 +1,229 @@
+"""What a student brings: a table, and starting values as they are typed."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kancil.checks import one_of
+from kancil.explaining.working import Sheet
+from kancil.tables.formats import read_table
+from kancil.tables.numbers import holds_numbers, is_number, read_number, read_numbers
+from kancil.tables.table import Table
+from kancil.tables.text import header_key, key, respell
+
+MOST_ROWS, MOST_COLUMNS = 5_000, 100
+_NAMING = re.compile(
+    r"#?|no|nr|nomor|number|id|nim|nama\w*|name|day|hari|data(ke-?)?|row|baris|case|kasus|pattern"
+    r"|pola|obje[ck]t?|point|titik|sample|sampel|i|k"
+)
+CELLS = r"[\s,]+"
+
+
+class Data(NamedTuple):
+    names: list[str]  # of the rows
+    X: pd.DataFrame
+    y: np.ndarray
+    label: str
+    cases: pd.DataFrame  # to predict
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.X.to_numpy(dtype=float)
+
+
+@dataclass
+class Given:
+    data: Any
+    label: str | None
+    features: str | Sequence[str] | None
+    sheet: str | None
+
+    def table(self, page: Sheet, example: str = "") -> Table:
+        if self.data is None:
+            table = Table.from_frame(pd.read_csv(io.StringIO(example), dtype=str), page("example"))
+        elif isinstance(self.data, pd.DataFrame):
+            table = Table.from_frame(self.data, "DataFrame")
+        elif isinstance(self.data, str | os.PathLike):
+            table = read_table(self.data, self.sheet)
+            page.working.inputs.append(self.data)
+        else:
+            raise ValueError(
+                f"The data must be a file or a DataFrame, not {type(self.data).__name__}."
+            )
+        if len(table.cells) > MOST_ROWS or table.cells.shape[1] > MOST_COLUMNS:
+            raise ValueError(
+                f"{table.source} is too large to work through. The limit is {MOST_ROWS:,} rows of "
+                f"{MOST_COLUMNS} columns."
+            )
+        return table
+
+    def read(
+        self,
+        page: Sheet,
+        table: Table,
+        has_label: bool = True,
+        numeric: bool = False,
+        case: Any = None,
+        categorical: Any = None,
+        apart: Sequence[str] = (),
+    ) -> Data:
+        """Show the table as it was understood. A row without a label is a case to predict."""
+        headers = [each for each in table.cells if each not in apart]
+        label = table.find(self.label) if self.label else headers[-1] if has_label else ""
+        headers = [each for each in headers if each != label]
+        naming = naming_columns(table, headers)
+        used = [table.find(each) for each in names_in(self.features)]
+        used = used or [each for each in headers if each not in naming]
+        if not used or label in used or len(set(used)) < len(used):
+            raise ValueError(
+                f"{table.source} needs columns to learn from, each once, apart from the label."
+            )
+        words = {table.find(each) for each in names_in(categorical)}
+        X = pd.DataFrame(
+            {each.strip(): column_of(table, each, numeric, each in words) for each in used}
+        )
+        names = (
+            table.cells[naming[-1]].str.strip()
+            if naming
+            else pd.Series(map(str, range(1, len(X) + 1)), X.index)
+        )
+        y = column_of(table, label) if has_label else pd.Series(0.0, X.index)
+        known = y.notna()
+        if not known.any():
+            raise ValueError(f"{table.source}: no row has a value in the column {label}.")
+        cases = pd.concat([X[~known], _cases(case, X, numeric)]) if case is not None else X[~known]
+        labels = y[known].to_numpy()
+        labels = labels.astype(str) if labels.dtype == object else labels
+        shown = zip(
+            names, X.itertuples(index=False), y.astype(object).where(known, "?"), strict=True
+        )
+        page.step(
+            page("data", source=table.source),
+            [
+                page("columns", names=page.listed(X)),
+                page("label", name=label) * has_label,
+                *map(page.translated, table.notes),
+            ],
+            [naming[-1] if naming else page("row"), *X, *[label] * has_label],
+            ([name, *row, *[answer] * has_label] for name, row, answer in shown),
+        )
+        return Data(names[known].tolist(), X[known], labels, label.strip(), cases)
+
+
+def naming_columns(table: Table, headers: list[str]) -> list[str]:
+    """The first one or two, if they only number or name the rows."""
+    found = []
+    for header in headers[: min(2, len(headers) - 1)]:
+        cells = table.cells[header]
+        filled = [each for each in map(key, cells) if each]
+        is_words = not holds_numbers(cells) and (
+            len(cells) > 4 or all(holds_numbers(table.cells[h]) for h in headers if h != header)
+        )
+        is_named = _NAMING.fullmatch(header_key(header)) or header in table.unnamed
+        if len(set(filled)) < len(filled) or not (is_named or is_words):
+            break
+        found.append(header)
+    return found
+
+
+def column_of(
+    table: Table, header: str, must_be_numbers: bool = False, is_words: bool = False
+) -> pd.Series:
+    cells = table.cells[header]
+    if is_words or not (must_be_numbers or holds_numbers(cells)):
+        return respell(cells, {})
+    for line, cell in cells.items():
+        if not is_number(cell) and (must_be_numbers or key(cell)):
+            raise table.error(
+                line,
+                header,
+                "is not a number. Correct it, or leave the column out with --features.",
+            )
+    return read_numbers(table, header)
+
+
+def labels_as_words(y: np.ndarray) -> np.ndarray:
+    """Classes may be numbers: 1, and not 1.0."""
+    return y if y.dtype.kind == "U" else np.array([f"{each:.12g}" for each in y])
+
+
+def names_in(given: Any) -> list[str]:
+    if given is None:
+        return []
+    parts = given.split(",") if isinstance(given, str) else given if np.iterable(given) else [given]
+    return [str(each).strip() for each in parts]
+
+
+def numbers_in(
+    name: str, given: Any, columns: int | None = None, rows: int | None = None
+) -> np.ndarray:
+    """A matrix from lists, or from text such as "1,1; 5,7" or "(1 1) (5 7)"."""
+    numbers = np.zeros((0, 0))
+    with suppress(ValueError, TypeError):
+        if isinstance(given, str):
+            lines = [line.strip(" ,([") for line in re.split(r"[;)\]]", given)]
+            given = [list(map(_number, re.split(CELLS, line))) for line in lines if line]
+        numbers = np.atleast_2d(np.array(given, dtype=float))
+    if columns == 1 and len(numbers) == 1:
+        numbers = numbers.T
+    if (
+        numbers.ndim != 2
+        or not numbers.size
+        or not np.isfinite(numbers).all()
+        or columns not in (None, numbers.shape[1])
+        or rows not in (None, len(numbers))
+    ):
+        across = f"{columns} numbers" if columns else "numbers"
+        form = across if rows == 1 else f"{rows or 'some'} rows of {across}"
+        raise ValueError(
+            f"{name} needs {form}, not {given!r}. Write decimals with a point, commas between "
+            "numbers, and ; between rows."
+        )
+    return numbers
+
+
+def _number(text: str) -> float:
+    above, _, below = text.partition("/")
+    return float(above) / (float(below or 1) or np.nan)
+
+
+def _cases(case: Any, X: pd.DataFrame, numeric: bool) -> pd.DataFrame:
+    """From "sunny,cool", "outlook=sunny,temp=cool", a list or a dictionary."""
+    cells: Any = (
+        [part.strip() for part in re.split(";" if ";" in case else ",", case)]
+        if isinstance(case, str)
+        else case
+    )
+    cells = cells if np.iterable(cells) else [cells]
+    if not isinstance(cells, dict) and all("=" in str(cell) for cell in cells):
+        cells = dict(str(cell).split("=", 1) for cell in cells)
+    if isinstance(cells, dict):
+        headers = {header_key(name): name for name in X}
+        named = {
+            headers[one_of("column of the case", header_key(name), headers)]: cell
+            for name, cell in cells.items()
+        }
+        cells = [named.get(name) for name in X]
+    if len(cells) != X.shape[1]:
+        raise ValueError(
+            f"The case needs {X.shape[1]} values, for {', '.join(X)}, and has {len(cells)}."
+        )
+    row: dict[str, Any] = {}
+    for (name, column), cell in zip(X.items(), cells, strict=True):
+        text = "" if cell is None else str(cell)
+        if column.dtype.kind != "f":
+            row[name] = {key(each): each for each in column.dropna()}.get(
+                key(text), text.strip() if key(text) else None
+            )
+        elif (reading := read_number(text)) is None and (numeric or key(text)):
+            raise ValueError(f"The case needs a number for {name}, not {text!r}.")
+        else:
+            row[name] = reading.value if reading else np.nan
+    return pd.DataFrame([row]).astype(X.dtypes.to_dict())
