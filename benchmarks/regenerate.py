@@ -35,6 +35,7 @@ HEADINGS = {
     "bandits": "Bandits",
     "recommending": "Recommending",
     "evolution": "Evolution",
+    "tours": "Tours",
     "leading_ones": "LeadingOnes",
 }
 INTRODUCTION = """# Benchmarks

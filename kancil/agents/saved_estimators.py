@@ -1,5 +1,10 @@
 """Estimators and classes inside a saved agent. skops stores their data, and never code."""
 
+import io
+import json
+import re
+import warnings
+import zipfile
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -20,16 +25,32 @@ def dumps(estimator: Any) -> bytes:
 
 
 def loads(data: bytes, trusted: Sequence[Any]) -> Any:
+    import sklearn.exceptions
     import skops.io
 
     allowed = {each if isinstance(each, str) else name_of(each) for each in trusted}
     needed = skops.io.get_untrusted_types(data=data)
     if unknown := [name for name in needed if name not in allowed and not _is_known(name)]:
-        raise UntrustedError(
+        raise CannotLoadError(
             f"it needs code from outside Kancil and scikit-learn. If that code is yours, pass "
             f"trusted={unknown} to kancil.load."
         )
-    return skops.io.loads(data, trusted=needed)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        schema = archive.read("schema.json").decode()
+    stated = re.search(r'"_sklearn_version": \{[^{}]*"content": "\\"([\w.+]+)', schema)
+    with warnings.catch_warnings():
+        if json.loads(schema)["__module__"].startswith(("kancil.", "sklearn.dummy")):
+            warnings.simplefilter("ignore", sklearn.exceptions.InconsistentVersionWarning)
+        try:
+            return skops.io.loads(data, trusted=needed)
+        except Exception as error:
+            if stated is None or stated[1] == sklearn.__version__:
+                raise
+            raise CannotLoadError(
+                f"its estimator was saved with scikit-learn {stated[1]}, and this is "
+                f"{sklearn.__version__}, which cannot read it ({error}). Install that version, or "
+                "train the agent again."
+            ) from error
 
 
 def name_of(cls: type) -> str:
@@ -47,14 +68,14 @@ def find_class(name: str, trusted: Sequence[Any]) -> type:
     for cls in found:
         if name_of(cls) == name:
             return cls
-    raise UntrustedError(
+    raise CannotLoadError(
         f"it needs the class {name}. If that is yours, pass trusted=[{name.rpartition('.')[2]}] to "
         "kancil.load. PyTorch's classes need the deep extra."
     )
 
 
-class UntrustedError(ValueError):
-    """The file names a class that the user has not vouched for."""
+class CannotLoadError(ValueError):
+    """The file is sound, but needs another library, or a class that nobody has vouched for."""
 
 
 def _is_known(name: str) -> bool:

@@ -71,7 +71,7 @@ def read_agent(path: FilePath, trusted: Sequence[Any]) -> dict[str, Any]:
             return header
     except NewerFormatError:
         raise
-    except saved_estimators.UntrustedError as error:
+    except saved_estimators.CannotLoadError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
     except (*DAMAGE, ValueError, OSError, MemoryError) as error:
         raise ValueError(f"{path} is damaged or is not a saved agent: {error}") from error

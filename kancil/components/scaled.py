@@ -59,21 +59,20 @@ class ScaledClassifier(ClassifierMixin, _Scaled):
         return self.classes_[self.model_.predict(scaled)]
 
 
-class ProbabilityClassifier(ScaledClassifier):
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        scaled = self._scale(X)
-        if self.model_ is None:
-            return np.ones((len(scaled), 1))
-        return self.model_.predict_proba(scaled)
+class LinearScores(ScaledClassifier):
+    """It reads only the model's weights, and so works if another scikit-learn saved it."""
 
-
-class MarginClassifier(ScaledClassifier):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each class; with two classes, one score that is positive for the second."""
         scaled = self._scale(X)
         if self.model_ is None:
             return np.full(len(scaled), -1.0)
-        return self.model_.decision_function(scaled)
+        scores = scaled @ np.atleast_2d(self.model_.coef_).T + self.model_.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[1 * (scores > 0) if scores.ndim == 1 else scores.argmax(axis=1)]
 
 
 class ScaledRegressor(RegressorMixin, _Scaled):
@@ -92,7 +91,7 @@ class ScaledRegressor(RegressorMixin, _Scaled):
         return self.model_.predict(scaled) * self.target_spread_ + self.target_mean_
 
 
-class KNN(ProbabilityClassifier):
+class KNN(ScaledClassifier):
     """The nearest `n_neighbors` rows vote, by inverse "distance" or with "uniform" weights.
 
     By hand, kNN is `KNN(k, "uniform", scale=False)`.
@@ -107,6 +106,12 @@ class KNN(ProbabilityClassifier):
         neighbours = min(whole_number("n_neighbors", self.n_neighbors, 1), n_rows)
         return KNeighborsClassifier(neighbours, weights=self.weights)
 
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        scaled = self._scale(X)
+        if self.model_ is None:
+            return np.ones((len(scaled), 1))
+        return self.model_.predict_proba(scaled)
+
 
 class KNNRegressor(ScaledRegressor):
     """The mean of the nearest `n_neighbors` targets, weighted as in `KNN`."""
@@ -120,7 +125,7 @@ class KNNRegressor(ScaledRegressor):
         return KNeighborsRegressor(neighbours, weights=self.weights)
 
 
-class SVM(MarginClassifier):
+class SVM(ScaledClassifier):
     """The widest margin under a "linear", "rbf" or "poly" kernel. `C` prices a violation."""
 
     def __init__(
@@ -140,6 +145,13 @@ class SVM(MarginClassifier):
     def _model(self, n_rows: int) -> Any:
         # coef0=1 gives the textbook's polynomial kernel, which includes the lower powers.
         return SVC(C=self.C, kernel=self.kernel, degree=self.degree, gamma=self.gamma, coef0=1.0)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """A score for each class; with two classes, one score that is positive for the second."""
+        scaled = self._scale(X)
+        if self.model_ is None:
+            return np.full(len(scaled), -1.0)
+        return self.model_.decision_function(scaled)
 
 
 class SVMRegressor(ScaledRegressor):
@@ -163,7 +175,7 @@ class SVMRegressor(ScaledRegressor):
         return SVR(**self.get_params(), coef0=1.0)
 
 
-class LinearClassifier(MarginClassifier):
+class LinearClassifier(LinearScores):
     """Least squares on targets of -1 and +1 for each class, with a ridge penalty `alpha`."""
 
     def __init__(self, alpha: float = 1e-6) -> None:

@@ -11,7 +11,7 @@ from kancil.evolution.tours import Tour
 
 MOST_UNITS = 3_600
 # In units of a usual gain or distance. They were chosen on random problems.
-PENALTY, HEAT, TOUR_PENALTY, TOUR_HEAT = 0.3, 1.0, 1.5, 0.6
+PENALTY, HEAT, TOUR_PENALTY, TOUR_HEAT, TOUR_WARMTH = 0.3, 1.0, 1.5, 0.6, 4.0
 
 
 class Network(NamedTuple):
@@ -21,6 +21,7 @@ class Network(NamedTuple):
     biases: np.ndarray
     temperature: float = 1.0  # at which cooling begins
     read: Callable[[np.ndarray], np.ndarray] = np.asarray  # from states to the problem's genomes
+    warmth: float = 1.0  # it freezes at this multiple of a machine's usual last temperature
 
 
 def network_for(problem: Problem) -> Network:
@@ -74,4 +75,5 @@ def _touring(tour: Tour) -> Network:
         np.full(n * n, 2 * penalty),
         TOUR_HEAT * penalty,
         read,
+        TOUR_WARMTH,
     )

@@ -114,7 +114,14 @@ def anneal(
     best_fitness, spent = float(problem(best[None])[0]), 0
     while spent < budget and (best_fitness < target or not history):
         done = np.arange(spent, spent := min(spent + STATES_AT_ONCE, budget)) / budget
-        states = sample(network, state, method, first * cool(done, machine.coldest), len(best), rng)
+        states = sample(
+            network,
+            state,
+            method,
+            first * cool(done, machine.coldest * network.warmth),
+            len(best),
+            rng,
+        )
         fitness = problem(genomes := network.read(states))
         if fitness.max() > best_fitness:
             best, best_fitness = genomes[fitness.argmax()].copy(), float(fitness.max())

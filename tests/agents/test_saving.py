@@ -143,3 +143,21 @@ def test_a_normalising_wrapper_gets_its_means_back(tmp_path):
     assert kancil.score(loaded, new, episodes=5) == kancil.score(agent, old, episodes=5)
     with pytest.raises(ValueError, match="NormalizeObservation"):
         kancil.load(tmp_path / "agent", gym.make("CartPole-v1"))
+
+
+def test_an_estimator_from_another_scikit_learn(monkeypatch):
+    from sklearn.tree import DecisionTreeClassifier
+
+    from kancil.agents import saved_estimators
+    from kancil.components import LinearClassifier
+
+    X, y = [[0], [1], [2]], [0, 0, 1]
+    ours, theirs = LinearClassifier().fit(X, y), DecisionTreeClassifier().fit(X, y)
+    vars(ours.model_).pop("classes_", None)  # as version 1.6 saved it
+    with monkeypatch.context() as older:
+        older.setattr("sklearn.base.__version__", "1.0.1")
+        ours, theirs = map(saved_estimators.dumps, (ours, theirs))
+    assert saved_estimators.loads(ours, []).predict(X).tolist() == y
+    monkeypatch.setattr("skops.io.loads", lambda *_, **__: int(None))
+    with pytest.raises(ValueError, match=r"saved with scikit-learn 1\.0\.1, and this is 1\."):
+        saved_estimators.loads(theirs, [])
