@@ -1,7 +1,7 @@
 """The genetic algorithm on random tours, beside pymoo.
 
 Both get 20,000 evaluations of one batched fitness, order crossover and inversion. pymoo runs as its
-manual's example for tours does, with a population of 20 and no duplicates, and with 100 too. The gap
+manual's example does, with a population of 20 and no duplicates, and with 100 too. The gap
 is from the exact optimum for 15 cities, and otherwise from Held and Karp's lower bound.
 """
 

@@ -80,7 +80,7 @@ class Heat:
     def shades(self, shares: np.ndarray) -> np.ndarray:
         """RGB for each position on the scale, from 0 to 1."""
         stops = theme.VISIT_SCALE if self.name == "visits" else theme.VALUE_SCALE
-        steps = np.where(np.isnan(shares), 256, shares.clip(0, 1) * 255)
+        steps = np.where(np.isnan(shares), 255, shares.clip(0, 1) * 254)
         return _gradient(stops).take(steps.astype(np.intp), axis=0)
 
 
@@ -110,7 +110,7 @@ def _row_maxima(q: np.ndarray) -> np.ndarray:
 
 @cache
 def _gradient(stops: tuple[Colour, ...]) -> np.ndarray:
-    """256 shades, and then the floor."""
-    positions = np.linspace(0, 255, len(stops))
-    shades = [np.interp(np.arange(256), positions, channel) for channel in np.transpose(stops)]
+    """255 shades, and then the floor."""
+    positions = np.linspace(0, 254, len(stops))
+    shades = [np.interp(np.arange(255), positions, channel) for channel in np.transpose(stops)]
     return np.vstack([np.transpose(shades), theme.FLOOR]).round().astype(np.uint8)

@@ -80,10 +80,9 @@ class Lesson:
         self.scorer = Scorer(
             env, (trained[0].gamma if trained else None) if gamma is None else gamma
         )
-        self.message, self.mode = (
-            "" if self.scorer.judge or self.scorer.task else self.scorer.reason or "",
-            REPLAY if trained else LEARN,
-        )
+        is_expected = self.scorer.judge or self.scorer.task or self.scorer.current.dynamics
+        self.message = "" if is_expected else self.scorer.reason or ""
+        self.mode = REPLAY if trained else LEARN
         self.player: Player | None = None
         self.restart()
 

@@ -116,7 +116,7 @@ def test_a_users_functions_are_an_environment_and_never_stale(monkeypatch):
 
 def test_functions_that_cannot_be_compiled_run_as_python():
     prices = {"step": object()}
-    env = from_functions(lambda rng: 0.0, lambda *_: (0.5, len(prices), True), [0], [1], 2)
+    env = from_functions(lambda rng: rng.random(), lambda *_: (0.5, len(prices), True), [0], [1], 2)
     with pytest.warns(UserWarning, match="runs as Python"):
         agent = QLearning(env, seed=0).learn(50)
     assert kancil.score(agent, env, episodes=3).value == 1

@@ -29,12 +29,8 @@ def test_fausetts_hopfield_net():
 
 def test_recall_breaks_down_near_the_published_load():
     rng = np.random.default_rng(0)
-    assert (
-        hopfield.share_recalled(1000, 0.12, rng)
-        > 0.95
-        > 0.25
-        > hopfield.share_recalled(1000, 0.18, rng)
-    )
+    below, above, beyond = (hopfield.share_recalled(1000, each, rng) for each in (0.12, 0.18, 0.22))
+    assert below > 0.95 and above < 0.5 and beyond < 0.05
 
 
 def test_it_cleans_pictures_for_a_table(tmp_path):

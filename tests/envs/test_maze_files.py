@@ -63,7 +63,7 @@ def test_ways_to_type_one_maze(read, text):
 @pytest.mark.parametrize(
     ("text", "line", "column", "message"),
     [
-        ("S..\n.xG", 2, 2, "Unknown character 'x'"),
+        ("S..\n.zG", 2, 2, "Unknown character 'z'"),
         ("\r\n\r\n  S..\r\n  . G", 4, 4, "Unknown character ' '"),
         ("S..\n.G\n...", 2, 3, "2 cells, not 3"),
         ("S...\n..G\n...", 1, 4, "4 cells, not 3"),
@@ -115,7 +115,7 @@ def test_errors_point_into_the_file(read, text, line, column, message):
     ("content", "message"),
     [
         ("grid = 'SG'\nslip = ,", "not valid TOML.*line 2, column 8"),
-        ("SG".encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "neither text nor"),
         ("." * 5_000_001, "at most 2,048 rows"),
         ("grid = " + "[" * 5_000, "too deeply nested"),
         ("grid = " + "[" * 1_000_000, "too deeply nested"),
@@ -133,7 +133,7 @@ def test_paths_that_are_no_maze(tmp_path):
     write_maze(Maze(["SG"]), tmp_path / "garden.txt")
     with pytest.raises(ValueError, match=r"does not exist. Did you mean .*garden\.txt"):
         read_maze(tmp_path / "gardn.txt")
-    with pytest.raises(ValueError, match="Cannot read the maze"):
+    with pytest.raises(ValueError, match="Cannot read .*directory"):
         read_maze(tmp_path)
 
 

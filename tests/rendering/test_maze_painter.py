@@ -8,7 +8,7 @@ from kancil.rendering.maze import Overlays, best_actions
 from kancil.rendering.window import to_array
 
 ENV = MazeEnv(Maze(["S..", "#HG"]))
-LOW, _, HIGH = theme.VALUE_SCALE
+LOW, _, ZERO, _, HIGH = theme.VALUE_SCALE
 
 
 def picture(env=ENV, size=(300, 200), state=None, heading=1, **overlays):
@@ -35,7 +35,7 @@ def test_values_are_shaded_from_low_to_high_and_written():
 
 
 def test_a_shared_scale_replaces_the_pictures_own():
-    assert tuple(picture(values=np.arange(6), value_range=(2, 9))[90, 250]) == LOW
+    assert tuple(picture(values=-np.arange(6), value_range=(-2, 9))[90, 250]) == LOW
 
 
 @pytest.mark.parametrize(("action", "y", "x"), [(0, 25, 50), (1, 50, 75), (2, 75, 50), (3, 50, 25)])
@@ -45,7 +45,7 @@ def test_arrows_and_triangles_lie_on_their_actions_side(action, y, x):
     arrows = picture(arrows=q > 0)[:, 100:]
     assert inked(arrows)[y, x] and not inked(arrows)[100 - y, 100 - x]
     triangles, y, x = picture(q=q)[:, 100:], (y + 100) // 3, (x + 100) // 3
-    assert (tuple(triangles[y, x]), tuple(triangles[100 - y, 100 - x])) == (HIGH, LOW)
+    assert (tuple(triangles[y, x]), tuple(triangles[100 - y, 100 - x])) == (HIGH, ZERO)
 
 
 @pytest.mark.parametrize("name", every_overlay(6))
@@ -75,7 +75,7 @@ def test_nothing_spills_out_of_the_rect(name, size):
 def test_more_cells_than_pixels_keep_their_heat_map():
     env = MazeEnv(generate_maze(500, 500, walls=0, seed=0))
     pixels = picture(env, (200, 200), values=np.arange(250_000) // 125_000)
-    assert (pixels[5:95] == LOW).all() and (pixels[105:170] == HIGH).all()
+    assert (pixels[5:95] == ZERO).all() and (pixels[105:170] == HIGH).all()
 
 
 def test_pixels_map_back_to_cells():
@@ -96,4 +96,11 @@ def test_what_does_not_fit_the_maze_is_named(bad):
 
 def test_q_is_shaded_even_while_every_cells_best_is_the_same():
     pixels = picture(q=np.tile([0, -1, -1, -1], (6, 1)))
-    assert (tuple(pixels[5, 150]), tuple(pixels[95, 150])) == (HIGH, LOW)
+    assert (tuple(pixels[5, 150]), tuple(pixels[95, 150])) == (ZERO, LOW)
+
+
+def test_the_route_keeps_off_the_numbers():
+    values, q = np.arange(6.0), np.arange(24.0).reshape(6, 4)
+    for shown in ({"values": values}, {"q": q}):
+        plain, routed = picture(**shown), picture(**shown, route=[0, 1, 2, 5])
+        assert (plain != routed).any() and np.array_equal(plain[8:92, 8:292], routed[8:92, 8:292])

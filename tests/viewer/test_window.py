@@ -66,7 +66,7 @@ def test_a_single_step_shows_its_numbers(open_viewer):
     assert agent.steps == 1 and sorted(agent.q[18]) == pytest.approx([3.3, 4, 4, 4])
     first, target, change = viewer.snapshot.boards[0].caption.splitlines()
     assert first.startswith("State (2, 0), action ") and "reward −1" in first
-    assert target == "Target: −1 + 0.9 × 4 = 2.6"
+    assert target == "Target: −1 + 0.9 × max(4, 4, 4, 4) = 2.6"
     assert change == "Q: 4 + 0.5 × (2.6 − 4) = 3.3"
 
 
@@ -165,12 +165,19 @@ def test_an_unbounded_gamma_is_refused(open_viewer):
 def test_playing_is_scored_against_the_optimum(open_viewer):
     Path("line.txt").write_text("S.G\n")
     viewer = open_viewer("line.txt", gamma=1)
-    press(viewer, pygame.K_RIGHT, pygame.K_LEFT)
+    press(viewer, "p", pygame.K_RIGHT, pygame.K_LEFT)
     assert "That cost 2 against going east" in viewer.snapshot.boards[0].caption
     press(viewer, pygame.K_RIGHT, pygame.K_RIGHT)
     board = viewer.snapshot.boards[0]
     assert (board.state, board.verdict) == (2, "1 not optimal")
     assert "Return: −4. The best possible, on average: −2." in board.caption
+
+
+def test_the_arrow_keys_drive_the_learner_and_x_takes_the_textbooks_gamma(open_viewer):
+    viewer = open_viewer("cliff", settings={"alpha": 0.5})
+    press(viewer, "x", pygame.K_UP, pygame.K_RIGHT, pygame.K_DOWN)
+    agent = viewer.lesson.pupils[0].agent
+    assert agent.gamma == 1 and agent.steps == 3 and agent.q[25, 2] == -50
 
 
 def test_a_trained_agent_replays_without_learning(open_viewer):

@@ -43,15 +43,13 @@ class FittedAgent(SteppingAgent[Situation], abstract=True):
         super().__post_init__()
         self._template = estimator_for(self.model, self.role, self._rng)
         space = self.env.observation_space
-        if getattr(self._template, "shape", ()) is None and len(space.shape or ()) > 1:
-            self._template.shape, self._template.channels_first = (
-                space.shape,
-                has_channels_first(space),
-            )
+        sees_pixels = hasattr(self._template, "channels_first") and len(space.shape or ()) > 1
+        if sees_pixels:
+            self._template.set_params(shape=space.shape, channels_first=has_channels_first(space))
         wanted = "classifier" if self.role == "policy" else "regressor"
         if self._template.__sklearn_tags__().estimator_type != wanted:
             raise ValueError(f"{self.name} needs a {wanted}, and {self.model!r} is not one.")
-        self.columns = Columns(self.env, self._model.mdp, self.n_actions)
+        self.columns = Columns(self.env, None if sees_pixels else self._model.mdp, self.n_actions)
         self._remembered: dict[bytes, np.ndarray] = {}  # a call to an estimator is slow
 
     def _check_settings(self) -> None:
