@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 
@@ -39,7 +39,7 @@ def postponed() -> Iterator[list[int]]:
         received.append(number)
 
     is_ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN  # as in a worker
-    with handled_by(signal.SIG_IGN if is_ignored else note):
+    with nullcontext() if is_ignored else handled_by(note):
         yield received
     if received:
         signal.raise_signal(signal.SIGINT)
