@@ -15,9 +15,18 @@ def sample_outcome(outcomes: Outcomes, row: int, rng: np.random.Generator) -> in
     index, last = outcomes.offsets[row], outcomes.offsets[row + 1] - 1
     if index == last:
         return index
-    left, chosen = rng.random(), index
+    left, p = rng.random(), outcomes.probabilities
+    while last - index > 8:  # a long row is passed eight outcomes at a time
+        i = index
+        eight = (
+            p[i] + p[i + 1] + (p[i + 2] + p[i + 3]) + (p[i + 4] + p[i + 5] + (p[i + 6] + p[i + 7]))
+        )
+        if left < eight:
+            break
+        left, index = left - eight, index + 8
+    chosen = index
     while index < last and ((last - index < FEW) | (left >= 0)):
-        left -= outcomes.probabilities[index]
+        left -= p[index]
         chosen, index = chosen + (left >= 0), index + 1
     return chosen
 

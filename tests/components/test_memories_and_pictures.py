@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 
@@ -44,7 +45,9 @@ def test_full_bayes_counts_and_sums_over_missing_cells(tmp_path):
     assert chances == pytest.approx([2 / 3, 2 / 4, 2 / 5])
     found = joint_table.main(out=tmp_path)
     assert found["Bayes, exclusive or"][0] == 1 and found["NaiveBayes, exclusive or"][0] < 0.6
-    assert found["NaiveBayes, independent"][0] == pytest.approx(0.901191, abs=0.015)
+    assert found["NaiveBayes, independent"][0] == pytest.approx(
+        binom.sf(4, 9, 0.7)
+    )  # a majority vote
 
 
 def test_the_machines_experiment(tmp_path):

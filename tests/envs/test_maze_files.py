@@ -133,7 +133,7 @@ def test_paths_that_are_no_maze(tmp_path):
     write_maze(Maze(["SG"]), tmp_path / "garden.txt")
     with pytest.raises(ValueError, match=r"does not exist. Did you mean .*garden\.txt"):
         read_maze(tmp_path / "gardn.txt")
-    with pytest.raises(ValueError, match="Cannot read .*directory"):
+    with pytest.raises(ValueError, match=r"Cannot read .*directory"):
         read_maze(tmp_path)
 
 

@@ -55,7 +55,10 @@ def test_a_png_is_exact(tmp_path):
 @pytest.mark.parametrize("env", ["windy", "FrozenLake-v1", "CliffWalking-v1"])
 def test_solve_draws_values_and_replaces_a_file_only_when_told(kancil_command, env):
     assert kancil_command(f"solve {env} --png a.png")[0] == 0
-    assert (np.asarray(Image.open("a.png"))[:-48] == VALUE_SCALE[0 if env in ("windy", "CliffWalking-v1") else -1]).all(axis=2).sum() > 5000
+    assert (
+        np.asarray(Image.open("a.png"))[:-48]
+        == VALUE_SCALE[0 if env in ("windy", "CliffWalking-v1") else -1]
+    ).all(axis=2).sum() > 5000
     assert "already exists" in kancil_command(f"solve {env} --png a.png")[1]
     assert kancil_command(f"solve {env} --png a.png --overwrite")[0] == 0
 
