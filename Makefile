@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# Importing once compiles the libraries' bytecode, which each test worker would otherwise do.
+IMPORT := PYTHONDONTWRITEBYTECODE= $(BIN)/python -c
 CLIFF := cliff --agents q-learning,sarsa --gamma 1 --steps 100000 --set epsilon=0.1 --set alpha=0.1
 
-.PHONY: demo test lint bytecode bench experiments
+.PHONY: demo test lint libraries bench experiments
 
 demo: .venv/installed
 	@echo "A mango stall, written as plain code in examples/stall.py, and its exact best policy:"
@@ -13,19 +15,19 @@ demo: .venv/installed
 	@$(BIN)/kancil watch $(CLIFF) --gif runs/demo/learning.gif --overwrite
 	@echo "Q-learning's greedy policy is the optimum. But see curves.png: SARSA earns more while it learns."
 
-test: .venv/installed-dev,deep,cluster
-	$(MAKE) --no-print-directory --jobs 2 lint bytecode
+test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint libraries
 	$(BIN)/pytest --numprocesses auto --quiet
 
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(IMPORT) "import kancil.viewer, kancil.evaluation.studies.plots, kancil.applicants.report, numba, ipykernel.kernelapp, nbclient"
 
-# Compiles the libraries' bytecode on the core that mypy leaves free, and not again in each worker.
-bytecode:
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c "import torch._dynamo, stable_baselines3, skops.io, distributed"
-	-PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --collect-only > /dev/null
+# These install on the core that mypy leaves free.
+libraries: .venv/installed-deep,cluster
+	$(IMPORT) "import torch._dynamo, stable_baselines3, skops.io, distributed"
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/regenerate.py

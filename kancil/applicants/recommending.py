@@ -23,7 +23,7 @@ from kancil.applicants.recommendation import Recommendation
 from kancil.applicants.selection import Policy, select
 from kancil.applicants.validation import cross_validate
 from kancil.checks import one_of
-from kancil.components.catalogue import names_for
+from kancil.components.catalogue import FOR_TABLES
 from kancil.texts import Language, say
 
 ADDED = ("probability", "recommended", "reason")
@@ -60,7 +60,7 @@ def recommend(
     Each table is a file or a DataFrame. With a history alone, the model is only checked. With
     neither, both are synthetic. The other arguments are the options of `kancil beasiswa`.
     """
-    one_of("model", model, [models.DEFAULT, *names_for("policy")])
+    one_of("model", model, [models.DEFAULT, *FOR_TABLES])
     language, groups = Language(lang), _listed(groups)
     past_table = inputs.respoken(inputs.read_history(history, sheet, label), read_as or {})
     apart = [*groups, *filter(None, [quota_by])]

@@ -46,6 +46,9 @@ def names_for(role: str) -> list[str]:
     return [name for name, entry in COMPONENTS.items() if getattr(entry, role)]
 
 
+FOR_TABLES = [name for name in names_for("policy") if name != "cnn"]  # which is for pictures
+
+
 def make_component(kind: str, role: str, **parameters: Any) -> Any:
     """The estimator that plays `role` under the name `kind`, unfitted."""
     entry = COMPONENTS[one_of("component", kind, COMPONENTS)]

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import kancil
 from kancil.agents import Bandit, LinUCB, LogisticUCB, make
 from kancil.applicants.cohort import synthetic_cohort
-from kancil.components import names_for
+from kancil.components.catalogue import FOR_TABLES
 from tests.agents.test_saving import SAMPLES
 
 BAYESIAN = ["linucb", "linear-thompson", "logistic-ucb", "logistic-thompson", "bandit"]
@@ -61,7 +61,7 @@ def test_scholarships_are_learned(name, quota):
     assert regret_share(make(name, env, seed=0).learn(3000), env) < 0.1
 
 
-@pytest.mark.parametrize("component", names_for("policy"))
+@pytest.mark.parametrize("component", FOR_TABLES)
 def test_every_classifier_can_explore(component):
     env = beasiswa()
     model = {"kind": component, **BRIEF_NETWORKS.get(component, {})}

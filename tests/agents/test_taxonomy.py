@@ -8,6 +8,7 @@ import kancil
 from kancil.agents import make
 from kancil.evaluation import Scorer
 from tests.seeds import most_seeds
+from tests.toys import Opaque
 
 NAMES = ["expected-sarsa", "double-q-learning", "monte-carlo", "reinforce", "dyna-q", "model-based"]
 MORE = ["n-step-sarsa", "tree-backup", "q-lambda", "prioritized-sweeping", "rtdp", "dyna-q-plus"]
@@ -50,7 +51,7 @@ def test_it_learns_blackjack_without_a_model(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_learns_cartpole_without_a_model(name):
-    env = gym.make("CartPole-v1")
+    env = Opaque(gym.make("CartPole-v1"))  # so few steps take less time than compiling
     steps = {"double-q-learning": 15_000, "dyna-q": 2500, "model-based": 2500}.get(name, 8000)
     agent = learned(name, env, steps)
     assert kancil.score(agent, env, episodes=8).episode_return > 2 * 22  # random play makes 22

@@ -8,7 +8,7 @@ from kancil.applicants import models, recommend
 from kancil.applicants.quota import decide
 from kancil.applicants.rates import rates
 from kancil.applicants.validation import Validation
-from kancil.components.catalogue import make_component, names_for
+from kancil.components.catalogue import FOR_TABLES, make_component
 from kancil.texts import Language
 
 HISTORY = pd.DataFrame(
@@ -23,7 +23,7 @@ APPLICANTS = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize("model", ["monotone", *names_for("policy")])
+@pytest.mark.parametrize("model", ["monotone", *FOR_TABLES])
 def test_every_classifier_takes_words_and_blanks_in_any_row_order(model, monkeypatch):
     if model in ("backprop", "quickprop", "dbn"):  # each is fitted a dozen times
         epochs = 100 if model == "quickprop" else 600

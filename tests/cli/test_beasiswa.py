@@ -78,7 +78,7 @@ def test_xlsx_and_report(kancil_command, files):
         ("old.csv new.csv", "--out"),
         ("old.csv --out r.csv", "A history alone"),
         ("old.csv new.csv --out r.csv --quota -1", "quota"),
-        ("old.csv new.csv --out r.csv --model bayes", "naive-bayes"),
+        ("old.csv new.csv --out r.csv --model naive", "naive-bayes"),
         ("old.csv new.csv --out r.csv --group Kota", "Kota"),
     ],
 )

@@ -16,7 +16,7 @@ import pytest
 import kancil
 from kancil.agents import QLearning
 from kancil.evaluation import load_results
-from kancil.evaluation.studies import workers
+from kancil.evaluation.studies import runs
 from kancil.evaluation.studies.study import FailedRunsWarning
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and rlimits")
@@ -57,8 +57,8 @@ def assert_same(folder, unbroken):
 def assert_carries_on(kancil_command, unbroken, monkeypatch):
     left = 60 - len(load_results("out")) // 12
     assert 0 < left < 60
-    performed, perform = [], workers.perform
-    monkeypatch.setattr(workers, "perform", lambda *a: performed.append(a) or perform(*a))
+    performed, perform = [], runs.perform
+    monkeypatch.setattr(runs, "perform", lambda *a: performed.append(a) or perform(*a))
     assert kancil_command(f"{STUDY} --out out --workers 1")[0] == 0
     assert len(performed) == left
     assert_same("out", unbroken)

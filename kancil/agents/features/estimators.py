@@ -18,8 +18,10 @@ REMEMBERED = 2**14
 def fit_estimator(estimator: Any, samples: np.ndarray) -> dict[str, Any]:
     """Fit on standardised observations, and describe the features that result."""
     mean, spread = samples.mean(axis=0), np.where(samples.std(axis=0) > 0, samples.std(axis=0), 1)
-    if getattr(estimator, "reads_raw_observations", False):
-        mean, spread = np.zeros_like(mean), np.ones_like(spread)
+    if getattr(estimator, "is_a_memory", False):
+        raw_scale = {"mean": [0.0] * len(mean), "spread": [1.0] * len(mean), "kind": "estimator"}
+        count = len(estimator.fit(samples).patterns_)
+        return raw_scale | {"estimator": estimator, "method": "predict", "count": count}
     scaled = (samples - mean) / spread
     fitted = {"kind": "estimator", "mean": mean.tolist(), "spread": spread.tolist()}
     if is_clusterer(estimator) and not hasattr(estimator, "predict_proba"):

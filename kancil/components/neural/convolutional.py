@@ -40,15 +40,18 @@ class ConvolutionalNetwork(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         torch, rng = _torch(), check_random_state(self.random_state)
-        rows, y = validate_data(self, _flat(X), y, dtype=np.float32)
-        self.shape_ = tuple(np.shape(X)[1:] if self.shape is None else self.shape)
+        rows, y = validate_data(self, _flat(X), y, dtype=np.float64)
+        self.shape_ = tuple(np.asarray(X).shape[1:] if self.shape is None else self.shape)
         if np.prod(self.shape_) != rows.shape[1] or len(self.shape_) > 3:
             raise ValueError(f"Rows of {rows.shape[1]} numbers are not pictures of {self.shape_}.")
         self.classes_ = patterns.classes_of(y)
         # Without the mean picture, only what changes is left: in a maze, the agent.
         self.centre_ = rows.mean(axis=0)
         self.spread_ = float(np.abs(rows - self.centre_).max()) or 1.0
-        pictures, labels = self._pictures(rows), torch.tensor(np.searchsorted(self.classes_, y))
+        pictures, labels = (
+            self._pictures(rows).float(),
+            torch.tensor(np.searchsorted(self.classes_, y)),
+        )
         weights = [
             torch.tensor(each, dtype=torch.float32, requires_grad=True)
             for each in self._first_weights(pictures.shape, rng)
@@ -68,9 +71,9 @@ class ConvolutionalNetwork(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         torch, pictures = _torch(), self._pictures(patterns.new_rows(self, _flat(X)))
-        weights = [torch.tensor(each) for each in self.weights_]
+        weights = [torch.tensor(each).double() for each in self.weights_]
         logits = torch.cat([_logits(weights, batch) for batch in pictures.split(ROWS_AT_ONCE)])
-        return logits.double().softmax(dim=1).numpy()
+        return logits.softmax(dim=1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -79,7 +82,7 @@ class ConvolutionalNetwork(ClassifierMixin, BaseEstimator):
     def _pictures(self, rows: np.ndarray) -> Any:
         """Pictures × channels × height × width."""
         shape = (1,) * (3 - len(self.shape_)) + self.shape_
-        scaled = ((rows - self.centre_) / self.spread_).astype(np.float32).reshape(-1, *shape)
+        scaled = ((rows - self.centre_) / self.spread_).astype(float).reshape(-1, *shape)
         is_last = len(self.shape_) == 3 and not self.channels_first
         return _torch().tensor(
             np.ascontiguousarray(np.moveaxis(scaled, 3, 1) if is_last else scaled)
@@ -116,7 +119,7 @@ def _stride(height: int, width: int) -> int:
 
 
 def _flat(X: Any) -> Any:
-    return np.reshape(X, (len(X), -1)) if np.ndim(X) > 2 else X
+    return np.reshape(X, (len(X), -1)) if np.asarray(X).ndim > 2 else X
 
 
 def _torch() -> Any:

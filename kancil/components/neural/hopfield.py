@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, validate_data
 
 from kancil.checks import one_of
@@ -14,7 +14,7 @@ MOST_UNITS, MOST_UNITS_A_COLUMN = 5_000, 8
 ROUNDING = 1e-9
 
 
-class Hopfield(ClusterMixin, TransformerMixin, BaseEstimator):
+class Hopfield(TransformerMixin, BaseEstimator):
     """`fit` stores patterns, `transform` recalls them, and `predict` says which one was recalled.
 
     A column of two values, such as -1 and 1 or black and white, is one bipolar unit. A column of
@@ -25,7 +25,7 @@ class Hopfield(ClusterMixin, TransformerMixin, BaseEstimator):
     memories: patterns to store in place of the rows of `fit`, which an agent would fill with noise.
     """
 
-    reads_raw_observations = True  # an agent must not standardise them
+    is_a_memory = True  # an agent gives it raw observations, and takes the pattern as its state
 
     def __init__(self, rule: str = "hebb", memories: Any = None) -> None:
         self.rule = rule
@@ -52,10 +52,6 @@ class Hopfield(ClusterMixin, TransformerMixin, BaseEstimator):
         np.fill_diagonal(self.weights_, 0)
         return self
 
-    @property
-    def cluster_centers_(self) -> np.ndarray:
-        return self.patterns_
-
     def transform(self, X: Any) -> np.ndarray:
         """The stable state that each row settles in, as -1 and 1."""
         states = self._units(patterns.new_rows(self, X))
@@ -66,9 +62,6 @@ class Hopfield(ClusterMixin, TransformerMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The stored pattern that is nearest to what each row settles in."""
         return (self.transform(X) @ self.patterns_.T).argmax(axis=1)
-
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
-        return self.fit(X).predict(X)
 
     def recall(self, row: Any) -> np.ndarray:
         """The states that one row goes through: the first, and one after each change of a unit."""

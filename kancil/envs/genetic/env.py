@@ -121,6 +121,8 @@ class GeneticEnv(DrawnEnv):
         # Flipping more than half of the bits would undo randomness, not add to it.
         highest_rate = 0.5 if genomes.dtype == bool else 1.0
         mutation_rate = min(setting.mutations / genomes.shape[1], highest_rate)
+        if genomes.dtype.kind == "i":  # a permutation is inverted as a whole
+            mutation_rate = min(setting.mutations, 1.0)
         self.algorithm.step(mutation_rate, setting.crossover_rate, setting.pressure)
 
         reward = self._progress.advance(self.algorithm.best_fitness)
@@ -144,7 +146,6 @@ class GeneticEnv(DrawnEnv):
             population=self.population,
             elites=math.ceil(self.population / 5),
             selection="tournament",
-            crossover="uniform",
             seed=seed,
         )
         optimum = self.problem.optimum if isinstance(self.problem, Problem) else None

@@ -19,8 +19,8 @@ MOVES = ["NESW".index(MAZE_POLICY[row][column]) for row, column in CELLS]
 
 
 def brief(kind):
-    net = kind(random_state=0)
-    limits = {"max_epochs": 30, "rbm_updates": 30}
+    net = kind()
+    limits = {"max_epochs": 30, "rbm_updates": 30, "updates": 30, "random_state": 0}
     return net.set_params(**{name: limits[name] for name in limits.keys() & net.get_params()})
 
 
