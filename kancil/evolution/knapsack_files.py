@@ -70,7 +70,8 @@ def _contents(path: Path) -> Contents:
 def _from_pisinger(path: Path, text: str) -> Contents | None:
     """The lines "n 4" and "c 10", and then a number, profit, weight and solution for each item."""
     lines = [
-        (n, re.split("[ ,;]+", line.strip(" ,;"))) for n, line in enumerate(text.split("\n"), 1)
+        (n, re.split(" ?[,;] ?| ", line.replace('"', "").rstrip(" ,;")))
+        for n, line in enumerate(text.split("\n"), 1)
     ]
     counts, capacities = (
         [(n, row[1]) for n, row in lines if len(row) == 2 and row[0].lower() == key] for key in "nc"
@@ -81,7 +82,7 @@ def _from_pisinger(path: Path, text: str) -> Contents | None:
         raise ValueError(
             f"{path}, line {counts[1][0]}: a second knapsack begins. Keep one in a file."
         )
-    items = [(n, row) for n, row in lines if len(row) in (3, 4) and row[0].isdigit()]
+    items = [(n, row) for n, row in lines if len(row) > 2 and row[0].isdigit()]
     if counts[0][1] != str(len(items)):
         raise ValueError(
             f"{path}, line {counts[0][0]}: the count is {counts[0][1]}, but {len(items):,} items "

@@ -126,7 +126,10 @@ def naming_columns(table: Table, headers: list[str]) -> list[str]:
         is_words = not holds_numbers(cells) and (
             len(cells) > 4 or all(holds_numbers(table.cells[h]) for h in headers if h != header)
         )
-        is_named = _NAMING.fullmatch(header_key(header)) or header in table.unnamed
+        is_named = (
+            _NAMING.fullmatch(header_key(table.aliases.get(header, header)))
+            or header in table.unnamed
+        )
         if len(set(filled)) < len(filled) or not (is_named or is_words):
             break
         found.append(header)

@@ -75,6 +75,7 @@ def test_a_workbook_on_the_command_line(kancil_command):
         (PAC_MAN.replace(" ", "."), {}, "10 dots"),
         (pd.DataFrame(MATRIX).to_csv(), ENDS, "line 1 has a 2"),
         ("0,,0\n0,1,0", ENDS, "line 1 has an empty cell"),
+        ("NaN,1,0\n0,0,0\n0,0,0", {"start": "0,0", "goal": "1,1"}, "line 1"),
         ("S. #\n..#G", {}, "Unknown character ' '"),
     ],
 )

@@ -101,9 +101,13 @@ def test_published_forms(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(PISINGER * 2, "line 12: a second knapsack"), ("2 2 0\n1 2\n3 4\n5 6\n7 8", "2 constraints")],
+    [
+        (PISINGER * 2, "line 12: a second knapsack"),
+        (PISINGER.replace("1,10,", "1,,"), "line 6: the profit .* is empty"),
+        ("2 2 0\n1 2\n3 4\n5 6\n7 8", "2 constraints"),
+    ],
 )
-def test_more_than_one_knapsack_is_refused(text, cause, tmp_path):
+def test_a_published_form_with_a_fault_is_refused(text, cause, tmp_path):
     (tmp_path / "items").write_text(text)
     with pytest.raises(ValueError, match=cause):
         make_problem(tmp_path / "items")

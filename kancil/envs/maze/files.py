@@ -1,6 +1,7 @@
 """Reading and writing maze files, the built-in ones included."""
 
 import os
+import re
 from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -45,7 +46,7 @@ def _text_of(path: Path) -> str:
         return picture_as_matrix(path)
     try:
         if path.suffix.lower() not in WORKBOOKS:
-            return read_text(path, 4 * MAX_CHARACTERS)
+            return re.sub(r"\Asep=.(?=[\r\n])", "", read_text(path, 4 * MAX_CHARACTERS))  # Excel's
         book = Workbook(path, MAX_CHARACTERS)
         return "\n".join(map(",".join, book.grid(book.names[0]).cells.to_numpy().tolist()))
     except ValueError as error:

@@ -23,13 +23,18 @@ def in_our_symbols(text: str, source: str, marks: Marks) -> str:
     lines = text.split("\n")
     try:
         if (rows := _moving_ai(lines)) is None:
-            titles = next((i for i, x in enumerate(lines) if x.strip() and not _WORDS.search(x)), 0)
+            titles = next((i for i, x in enumerate(lines) if x.strip() and not _is_a_title(x)), 0)
             lines = [""] * titles + lines[titles:]
             readers = _matrix, _pac_man, _frozen_lake, _separated, _drawn
             rows = next(filter(None, (read(lines, marks) for read in readers)), lines)
     except MazeError as error:
         raise MazeError(f"{source}: {error}") from None
     return "\n".join(rows)
+
+
+def _is_a_title(line: str) -> bool:
+    """Words, and not a row with a slip in it."""
+    return bool(_WORDS.search(line)) and not re.search(r"[#%.█*].*[#%.█*]|(\b[01]\b\W*){2}", line)
 
 
 def _moving_ai(lines: list[str]) -> list[str] | None:
@@ -49,7 +54,7 @@ def _moving_ai(lines: list[str]) -> list[str] | None:
 
 def _matrix(lines: list[str], marks: Marks) -> list[str] | None:
     """0 is open and 1 is a wall. It may hold an S and a G."""
-    text = re.sub(r"\b([01])\.0*(?:[eE]\+?00)?(?!\d)", r"\1", "\n".join(lines))
+    text = re.sub(r"\b([01])(?:\.0*)?(?:[eE]\+?00?)?(?![\d.])", r"\1", "\n".join(lines))
     if not (re.fullmatch(r"""(?i)[\d\s,;|\[\]()"'SG]+""", text) and re.search(r"\d", text)):
         return None
     lines = re.sub(r"\][ ,]*\[", "\n", text).split("\n")
