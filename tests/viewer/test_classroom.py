@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from kancil.agents import Bandit
 from kancil.rendering.overlays import Overlays, heat_of
 from kancil.viewer import Lesson
 
@@ -54,3 +55,13 @@ def test_a_plane_shows_the_agents_values_and_actions():
     q = agent.action_values(np.float32([-1.2 + 1.8 * 20 / 59, -0.07 + 0.14 * 30 / 59]))[0]
     assert plane.values[20, 30] == pytest.approx(q.max()) and q.max() < 0
     assert plane.actions[20, 30] == q.argmax() and np.array_equal(plane.here, agent.task_state)
+
+
+def test_a_compiled_bandit_is_drawn_as_a_stepped_one_is(monkeypatch):
+    frames = []
+    for is_stepped in (False, True):
+        monkeypatch.setattr(Bandit, "_must_be_stepped", lambda _, answer=is_stepped: answer)
+        lesson = Lesson("kancil/Beasiswa-v0", ["bandit"])
+        lesson.advance(200)
+        frames.append((lesson.pupils[0].agent.compiled, lesson.snapshot().boards[0].frame))
+    assert frames[0][0] and not frames[1][0] and np.array_equal(frames[0][1], frames[1][1])
