@@ -96,10 +96,11 @@ class Workbook:
 
     def grid(self, name: str) -> Grid:
         with _opening(self._path):
-            sheet = self._book.get_sheet_by_name(name)
+            has_merged = self._path.suffix.lower() != ".ods"  # calamine cannot read those of ODS
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=has_merged)
             rows = sheet.to_python(skip_empty_area=False)
         native = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object)
-        ranges = sheet.merged_cell_ranges or []
+        ranges = (sheet.merged_cell_ranges or []) if has_merged else []
         merged = [(top + 1, bottom + 1, left) for (top, left), (bottom, _) in ranges]
         cells = native.map(as_text).astype(object)
         return Grid(cells, str(self._path), native=native, merged=merged)

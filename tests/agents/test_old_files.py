@@ -41,6 +41,7 @@ def test_a_version_1_table_with_a_row_for_each_state(tmp_path):
 
 
 def test_a_version_1_network_still_reads_its_channels_last():
+    pytest.importorskip("stable_baselines3")
     space = gym.spaces.Box(0, 255, (2, 4, 5), np.uint8)
     env = gym.wrappers.TransformObservation(
         habits.Path(), lambda place: np.full(space.shape, 50 * place, np.uint8), space

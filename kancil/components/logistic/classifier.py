@@ -25,7 +25,7 @@ class Logistic(LinearScores):
     def _model(self, n_rows: int) -> Any:
         has_alpha = "alpha" in LogisticRegression().get_params()  # since scikit-learn 1.10
         penalty = (
-            {"alpha": 1 / number("C", self.C, 1e-300)}
+            {"alpha": 1 / number("'C'", self.C, 1e-300)}
             if has_alpha and np.inf > self.C
             else {"C": self.C}
         )

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import PurePath
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, GetSetDescriptorType, SimpleNamespace
 from typing import cast
 
 import gymnasium as gym
@@ -27,7 +27,17 @@ LIBRARIES = sys.stdlib_module_names | {
     *("scipy", "sklearn", "stable_baselines3", "torch"),
 }
 _OPEN_LIBRARIES = ("gymnasium", "kancil", "stable_baselines3")
-_CONSTANTS = (enum.Enum, Decimal, Fraction, PurePath, np.dtype, np.ufunc, slice, EnvSpec)
+_CONSTANTS = (
+    enum.Enum,
+    Decimal,
+    Fraction,
+    PurePath,
+    np.dtype,
+    np.ufunc,
+    slice,
+    EnvSpec,
+    GetSetDescriptorType,
+)
 _TIMES = (datetime.date, datetime.timedelta, datetime.time)
 _ONLY_FOR_SHOW = ("logging", "matplotlib", "PIL", "typing", "re")
 _HEAP_TYPE = 1 << 9
