@@ -70,7 +70,9 @@ class RunningAgent(Agent, abstract=True):
                     self._model_changed()
             runner.run(self._job, last_step - runner.cursor.steps)
         finally:
-            self.steps = runner.cursor.steps
+            self.steps, inner = runner.cursor.steps, self.env.unwrapped
+            if runner.simulated_state is not None and hasattr(inner, "picture"):
+                vars(inner)["state"] = runner.simulated_state.copy()  # so that it shows the episode
 
     def _model_changed(self) -> None:
         model = self._model

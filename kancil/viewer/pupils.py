@@ -150,8 +150,6 @@ class Pupil:
         inner = env.unwrapped
         if self.scorer.judge and isinstance(inner, OffersPicture):
             policy = batch_policy(self.agent, self.scorer.actions)
-            if env is self.agent.env and self.agent.task_state is not None:
-                vars(inner)["state"] = self.agent.task_state.copy()  # compiled, it was not stepped
             with drawing(env):
                 return inner.picture(policy, self.has_tall_board)
         return render() if env.render_mode == "rgb_array" and not is_painted(inner) else None

@@ -107,7 +107,7 @@ def draw_sensitivity(
         values = sorted(values) if pd.api.types.is_numeric_dtype(last[name]) else values
         algorithms = last.groupby("algorithm", sort=False)
         for (algorithm, runs), colour, marker in zip(algorithms, cycle(COLOURS), cycle(MARKERS)):
-            by_seed = runs.groupby([name, "seed"]).score.mean(skipna=False)
+            by_seed = runs.groupby([name, "seed"]).score.agg(lambda each: each.mean(skipna=False))
             samples = {x: by_seed[v].to_numpy() for x, v in enumerate(values) if v in by_seed}
             _draw_means(axes, samples, colour, marker, algorithm)
         optimum = 1 if scales else mean_optimum(last)
