@@ -20,7 +20,7 @@ from pymoo.optimize import minimize
 
 from kancil.evolution import evolve, make_problem
 
-EVALUATIONS, SEEDS, SIZES = 20_000, 4, (15, 50, 100)
+EVALUATIONS, SEEDS, SIZES = 20_000, 6, (15, 50, 100)
 
 
 class Length(Problem):

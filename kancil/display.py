@@ -109,7 +109,9 @@ def progress_bar(
     from rich.progress import Progress
 
     console = Console(stderr=True, force_jupyter=False)
-    is_hidden = not (is_wanted and console.is_terminal)
-    with Progress(console=console, transient=True, disable=is_hidden) as progress:
+    if not (is_wanted and console.is_terminal):
+        yield lambda count: None
+        return
+    with Progress(console=console, transient=True) as progress:
         task = progress.add_task(activity, total=total)
         yield lambda count: progress.advance(task, count)

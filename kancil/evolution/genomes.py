@@ -72,18 +72,19 @@ class Permutations:
 
     def __init__(self, n_items: int) -> None:
         self.genes = whole_number("n_items", n_items, 2)
+        self._next = np.roll(np.arange(self.genes), -1)
 
     def random(self, count: int, rng: Generator) -> np.ndarray:
         return rng.random((count, self.genes)).argsort(axis=1)
 
     def diversity(self, population: np.ndarray) -> float:
         """The share of neighbouring pairs that the last genome does not have, read as a ring."""
-        return 1 - float(self._shared(population).mean())
+        return 1 - np.count_nonzero(self._shared(population)) / population.size
 
     def share_alike(self, population: np.ndarray) -> float:
         return float(self._shared(population).all(axis=1).mean())
 
     def _shared(self, population: np.ndarray) -> np.ndarray:
         places = population[-1].argsort().take(population)
-        apart = np.abs(np.diff(places, axis=1, append=places[:, :1]))
+        apart = np.abs(places - places[:, self._next])
         return (apart == 1) | (apart == self.genes - 1)

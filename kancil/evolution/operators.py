@@ -73,7 +73,7 @@ def mutation_sites(genes: int, rate: float, rng: Generator) -> np.ndarray:
 
 def segments(count: int, genes: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """Columns of starts and ends. Each segment holds at least two genes."""
-    one, other = rng.integers(genes, size=(count, 1)), rng.integers(genes - 1, size=(count, 1))
+    one, other = (rng.random((2, count, 1)) * [[[genes]], [[genes - 1]]]).astype(int)
     other += other >= one
     return np.minimum(one, other), np.maximum(one, other) + 1
 
@@ -84,7 +84,7 @@ def order_crossover(
     """Davis's OX: keep the mother's segment, and from its end on, fill in the father's order."""
     count, genes = mothers.shape
     rows, places = genes * np.arange(count)[:, None], np.arange(genes)
-    from_the_end = rows + (places + end) % genes
+    from_the_end = rows + np.concatenate((places, places)).take(places + end)
     children, offered = mothers.take(from_the_end), fathers.take(from_the_end)
     is_open = places < genes - (end - start)
     is_missing = np.empty(mothers.size, dtype=bool)
@@ -99,7 +99,7 @@ def inversion(genomes: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.nda
     """Each genome with its segment backwards."""
     places = np.arange(genomes.shape[1])
     sources = np.where((start <= places) & (places < end), start + end - 1 - places, places)
-    return np.take_along_axis(genomes, sources, axis=1)
+    return genomes.take(sources + len(places) * np.arange(len(genomes))[:, None])
 
 
 SELECTIONS = {"tournament": tournament, "roulette": roulette, "rank": rank}
@@ -147,12 +147,13 @@ def breed(
     parents: np.ndarray = population.take(mating_pool, axis=0)
     mothers, fathers = parents[:count], parents[count:]
     if is_ordered:
-        crossed, mutants = rng.random(count) < crossover_rate, rng.random(count) < mutation_rate
-        mothers[crossed] = order_crossover(
-            mothers[crossed], fathers[crossed], *segments(crossed.sum(), genes, rng)
+        # A segment of all the genes crosses nothing, and an empty one inverts nothing.
+        (start, end), draws = segments(2 * count, genes, rng), rng.random((2, count, 1))
+        is_crossed, is_mutant = draws[0] < crossover_rate, draws[1] < mutation_rate
+        kept = start[:count] * is_crossed, np.where(is_crossed, end[:count], genes)
+        return inversion(
+            order_crossover(mothers, fathers, *kept), start[count:], end[count:] * is_mutant
         )
-        mothers[mutants] = inversion(mothers[mutants], *segments(mutants.sum(), genes, rng))
-        return mothers
     from_father = CROSSOVERS[crossover](count, genes, rng)
     from_father[rng.random(count) >= crossover_rate] = False
     mutated = mutation_sites(count * genes, mutation_rate, rng)

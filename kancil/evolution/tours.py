@@ -36,7 +36,8 @@ class Tour(Problem):
 
     def __call__(self, population: np.ndarray) -> np.ndarray:
         tours = np.asarray(population)
-        return -self.distances.take(tours * self.n_items + np.roll(tours, -1, axis=1)).sum(axis=1)
+        legs = self.distances.take(tours[:, :-1] * self.n_items + tours[:, 1:])
+        return -legs.sum(axis=1) - self.distances[tours[:, -1], tours[:, 0]]
 
     @property
     def why_not_exact(self) -> str | None:
