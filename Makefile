@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 IMPORT := PYTHONDONTWRITEBYTECODE= $(BIN)/python -c
 CLIFF := cliff --agents q-learning,sarsa --gamma 1 --steps 100000 --set epsilon=0.1 --set alpha=0.1
 
-.PHONY: demo test lint libraries bench experiments
+.PHONY: demo test test-all lint libraries bench experiments
 
 demo: .venv/installed
 	@echo "A mango stall, written as plain code in examples/stall.py, and its exact best policy:"
@@ -18,6 +18,9 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint libraries
 	$(BIN)/pytest --numprocesses auto --quiet
+
+test-all:
+	KANCIL_ALL_TESTS=1 $(MAKE) --no-print-directory test
 
 lint:
 	$(BIN)/ruff check .

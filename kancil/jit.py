@@ -83,7 +83,8 @@ def compiled(function: Function, trusted: bool = True, allocates: bool = True) -
     options: dict[str, Any] = {"error_model": "numpy"} if trusted else {"boundscheck": True}
     if not allocates:
         options |= {"_nrt": False, "forceinline": True}
-    name = _cache_name(function, options, vars(numba.config)["BOUNDSCHECK"])
+    config = vars(numba.config)
+    name = _cache_name(function, options, config["BOUNDSCHECK"], int(config["OPT"]))
     if name not in _compiled_by_fingerprint:
         dispatcher = _dispatcher(function, name, options, is_callee=False)
         if trusted or not mentions(function, _UNREADABLE):

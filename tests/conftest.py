@@ -5,8 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-# An index out of range in compiled code reads garbage unless this is set before numba loads.
-os.environ["NUMBA_BOUNDSCHECK"] = "1"
+# `make test-all` adds the slow tests, and bounds checks, which make compiling 40% slower. Without
+# those, an index out of range in Kancil's own compiled code reads garbage.
+IS_THOROUGH = bool(os.environ.get("KANCIL_ALL_TESTS"))
+if IS_THOROUGH:
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
 # Most loops here take longer to compile than to run. Level 0 runs 20× as slowly, and is not cached.
 os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_LOOP_VECTORIZE", "0")
@@ -30,6 +33,18 @@ FIRST_FILES = [
     "test_textbook.py",
 ]
 
+# Long training runs and extra processes, which do not fit into the time that CI has.
+SLOW = (
+    "test_the_book.py",
+    "test_maze_from_pixels.py",
+    "test_deep.py::test_the_defaults_",
+    "test_a_cluster_gives_the_same_numbers",
+    "test_a_stopped_study_carries_on[SIGINT]",
+    "test_an_environment_runs_in_a_worker_process",
+    "test_untuned_q_learning_comes_within_one_percent",
+    "test_every_classifier_takes_words_and_blanks",
+)
+
 # Importing and compiling make millions of objects that stay, which the collector would go over.
 gc.set_threshold(100_000)
 # Dozens of subprocesses import Kancil, and each would otherwise compile its sources again.
@@ -46,6 +61,9 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     places = {name: place for place, name in enumerate(FIRST_FILES)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
+    for item in items:
+        if not IS_THOROUGH and any(name in item.nodeid for name in SLOW):
+            item.add_marker(pytest.mark.skip("it is slow: run make test-all"))
 
 
 def pytest_collection_finish():
