@@ -7,8 +7,7 @@ from pathlib import Path
 
 # `make test-all` adds the slow tests, and bounds checks, which make compiling 40% slower. Without
 # those, an index out of range in Kancil's own compiled code reads garbage.
-IS_THOROUGH = bool(os.environ.get("KANCIL_ALL_TESTS"))
-if IS_THOROUGH:
+if "KANCIL_ALL_TESTS" in os.environ:
     os.environ["NUMBA_BOUNDSCHECK"] = "1"
 # Most loops here take longer to compile than to run. Level 0 runs 20× as slowly, and is not cached.
 os.environ.setdefault("NUMBA_OPT", "1")
@@ -62,7 +61,7 @@ def pytest_collection_modifyitems(items):
     places = {name: place for place, name in enumerate(FIRST_FILES)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
     for item in items:
-        if not IS_THOROUGH and any(name in item.nodeid for name in SLOW):
+        if "KANCIL_ALL_TESTS" not in os.environ and any(name in item.nodeid for name in SLOW):
             item.add_marker(pytest.mark.skip("it is slow: run make test-all"))
 
 
