@@ -254,7 +254,7 @@ class RuleAgent(RunningAgent, abstract=True):
     def _learned_parts(self) -> Iterator[tuple[str, Changing]]:
         yield from self._values.arrays().items()
         for name, part in changing_parts(self.memory):
-            if name != "memory.scratch" or not self.moves_weights:
+            if not (name.startswith("memory.scratch") and self.moves_weights):
                 yield (
                     name,
                     self._values.learned_part(part) if isinstance(part, np.ndarray) else part,

@@ -39,4 +39,8 @@ class Starts(NamedTuple):
 
 
 def sample_start(starts: Starts, rng: np.random.Generator) -> int:
-    return starts.states[np.searchsorted(starts.cumulative[:-1], rng.random(), side="right")]
+    cumulative, draw = starts.cumulative, rng.random()
+    index = int(draw * len(cumulative))  # this is right if all are equally likely
+    if draw >= cumulative[index] or (index > 0 and draw < cumulative[index - 1]):
+        return starts.states[np.searchsorted(cumulative[:-1], draw, side="right")]
+    return starts.states[index]

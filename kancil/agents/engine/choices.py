@@ -45,16 +45,13 @@ def _any_worth(values: np.ndarray, least: float, draw: float) -> int:
     """One of the actions that are worth at least `least`, picked by a uniform draw."""
     candidates = chosen = 0
     for action in range(len(values)):
+        candidates += values[action] >= least
+    skip = int(draw * candidates) if candidates > 1 else 0
+    for action in range(len(values)):
         if values[action] >= least:
-            candidates += 1
-            chosen = action
-    if candidates > 1:
-        skip = int(draw * candidates)
-        for action in range(len(values)):
-            if values[action] >= least:
-                if skip == 0:
-                    return action
-                skip -= 1
+            if skip == 0:
+                return action
+            chosen, skip = action, skip - 1
     return chosen
 
 

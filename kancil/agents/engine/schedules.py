@@ -56,5 +56,7 @@ def as_schedule(name: str, setting: object, high: float = 1.0) -> Schedule:
 def scheduled(schedule: Schedule, visits: Any, steps: int, episodes: int) -> float:
     """The value now. With an array of visits, an array of values."""
     start, end, half_life, clock = schedule
+    if start == end:
+        return end
     n = visits if clock == PER_VISIT else steps if clock == PER_STEP else episodes
     return end + (start - end) * (half_life / (half_life + n))

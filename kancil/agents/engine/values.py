@@ -100,7 +100,7 @@ class TableValues:
     @cached_property
     def _one_hot(self) -> Features:
         rows = len(self.weights)
-        return Features(np.arange(rows).reshape(rows, 1), np.ones((rows, 1)), False)
+        return Features(np.arange(rows).reshape(rows, 1), np.ones((rows, 1)), False, True)
 
 
 class Recent(NamedTuple):
@@ -167,8 +167,7 @@ class LinearValues:
         assert mdp.observations is not None
         encoded = [self.features.encode(seen) for _, seen in mdp.observations.in_batches()]
         indices, amounts = (np.concatenate(part) for part in zip(*encoded, strict=True))
-        x = Features(indices, amounts, self.features.scales_alpha)
-        self.stored = self.stored._replace(features=x)
+        self.stored = self.stored._replace(features=self._as_features(indices, amounts))
         has_masks = self._by_action and mdp.has_illegal_actions
         masks = mdp.allowed if has_masks else np.zeros((mdp.n_states, 0), dtype=bool)
         return Codes(np.arange(mdp.n_states, dtype=np.uint32), masks)
@@ -193,7 +192,10 @@ class LinearValues:
 
     def _blank_features(self, codes: int) -> Features:
         shape = _checked_rows(codes, self.features.n_active), self.features.n_active
-        return Features(np.zeros(shape, dtype=np.int64), np.ones(shape), self.features.scales_alpha)
+        return self._as_features(np.zeros(shape, dtype=np.int64), np.ones(shape))
+
+    def _as_features(self, indices: np.ndarray, amounts: np.ndarray) -> Features:
+        return Features(indices, amounts, self.features.scales_alpha, self.features.are_binary)
 
     def _new_layer(self, rows: int, columns: int) -> Layer:
         weights = np.zeros((_checked_rows(self.features.n_features, columns), columns))

@@ -18,6 +18,7 @@ class Features(NamedTuple):
     indices: np.ndarray  # for each code, which features are active
     amounts: np.ndarray  # and how much
     scales_alpha: bool  # whether a step size is divided by x · x, as in Sutton and Barto (9.19)
+    are_binary: bool = False  # every amount is 1, as with tiles
 
 
 class Weights(NamedTuple):
@@ -25,24 +26,30 @@ class Weights(NamedTuple):
     x: Features
 
 
+def amount(x: Features, seen: int, i: int) -> float:
+    return 1.0 if x.are_binary else x.amounts[seen, i]
+
+
 def dot(w: np.ndarray, x: Features, seen: int, column: int) -> float:
     """w[:, column] · x(seen): the value of that observation."""
-    total = 0.0
+    one = other = 0.0  # two sums, which the processor can work on at once
     for i in range(x.indices.shape[1]):
-        total += w[unsigned(x.indices[seen, i]), column] * x.amounts[seen, i]
-    return total
+        one, other = other, one + w[unsigned(x.indices[seen, i]), column] * amount(x, seen, i)
+    return one + other
 
 
 def add(w: np.ndarray, x: Features, seen: int, column: int, times: float) -> None:
     """w[:, column] += times × x(seen)."""
     for i in range(x.indices.shape[1]):
-        w[unsigned(x.indices[seen, i]), column] += times * x.amounts[seen, i]
+        w[unsigned(x.indices[seen, i]), column] += times * amount(x, seen, i)
 
 
 def step_size(alpha: float, x: Features, seen: int) -> float:
     """The alpha of the textbook's formulas."""
     if not x.scales_alpha:
         return alpha
+    if x.are_binary:
+        return alpha / x.indices.shape[1]
     squared_length = 1e-12
     for i in range(x.amounts.shape[1]):
         squared_length += x.amounts[seen, i] * x.amounts[seen, i]

@@ -55,6 +55,7 @@ class Overlapping:
 
     n_features: int
     n_active: int
+    are_binary = False  # whether every amount is 1
     scales_alpha = True  # by 1 / (x · x), so that alpha means the same as in a table
 
     def total_amount(self) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations, cycle, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -77,47 +77,53 @@ def with_ranges(settings: Any, space: spaces.Space, samples: Callable[[], np.nda
     return replace(settings, low=low.tolist(), high=high.tolist())
 
 
-Layout = tuple[np.ndarray, np.ndarray]
+class Layout(NamedTuple):
+    """The four tables have a row for each source, and a column for each grid."""
+
+    sources: np.ndarray  # places in the observation
+    first_cells: np.ndarray  # the cells of all the grids are numbered in one run
+    scales: np.ndarray
+    shifts: np.ndarray
+    last_parts: np.ndarray
+    strides: np.ndarray  # what one part adds to a cell's number; 0 if the grid skips this source
 
 
-def _cell_in(layout: Layout, x: np.ndarray, grid: int) -> int:
-    """The cell of this grid that x lies in, with all grids' cells numbered in one run; or -1.
-
-    The layout holds each grid's columns, and for each of those a scale, a shift, the last cell
-    and the number that a cell adds. The first column also has the number of the grid's first cell.
-    """
-    columns, numbers = layout
-    cell = numbers[grid, 0, 4]
-    for i in range(columns.shape[1]):
-        position = x[np.uintp(columns[grid, i])] * numbers[grid, i, 0] + numbers[grid, i, 1]
-        if math.isnan(position):
-            return -1
-        cell += int(min(max(position, 0.0), numbers[grid, i, 2])) * numbers[grid, i, 3]
-    return int(cell)
+def _part(layout: Layout, i: int, grid: int, value: float) -> int:
+    """What the value of source i adds to the number of the cell in this grid."""
+    position = value * layout.scales[i, grid] + layout.shifts[i, grid]
+    part: Any = np.int32(min(max(position, 0.0), layout.last_parts[i, grid]))
+    return part * layout.strides[i, grid]
 
 
 def _bin_of(layout: Layout, x: np.ndarray) -> int:
-    return _cell_in(layout, x, 0)
+    cell = 0
+    for i in range(len(x)):
+        if math.isnan(x[i]):
+            return -1
+        cell += _part(layout, i, 0, x[i])
+    return cell
 
 
 def _fill_tiles(
     layout: Layout, x: np.ndarray, cells: np.ndarray, amounts: np.ndarray, row: int
 ) -> bool:
-    """The amounts start as ones, and stay so."""
+    """The amounts start as ones, and stay so. With the grids innermost, several go at once."""
     for grid in range(cells.shape[1]):
-        cells[row, grid] = _cell_in(layout, x, grid)
-        if cells[row, grid] < 0:
+        cells[row, grid] = layout.first_cells[grid]
+    for i in range(len(layout.sources)):
+        value = x[layout.sources[i]]
+        if math.isnan(value):
             return False
+        for grid in range(cells.shape[1]):
+            cells[row, grid] += _part(layout, i, grid, value)
     return True
 
 
 @kernel
-def _find_cells(
-    columns: np.ndarray, numbers: np.ndarray, rows: np.ndarray, cells: np.ndarray
-) -> int:
+def _find_cells(parts: tuple[np.ndarray, ...], rows: np.ndarray, cells: np.ndarray) -> int:
     """Gives the first row that lies in no cell, or -1."""
     for row in range(len(rows)):
-        if not _fill_tiles((columns, numbers), rows[row], cells, rows, row):
+        if not _fill_tiles(Layout(*parts), rows[row], cells, rows, row):
             return row
     return -1
 
@@ -143,24 +149,36 @@ class _Grids:
         self.n_cells = check_size(sum(math.prod(grid) for grid in sizes.tolist()))
         self._n_columns = len(low)
         counts = sizes.prod(axis=1, keepdims=True)
-        strides, firsts = (
-            counts // sizes.cumprod(axis=1),
-            counts.cumsum(axis=0) - counts + 0 * sizes,
+        # Of many columns, a grid may be dealt one twice. That is then two sources.
+        is_repeat = np.tril(columns[:, :, None] == columns[:, None, :], -1).any(axis=2)
+        sources, rows = np.unique(columns + len(low) * is_repeat, return_inverse=True)
+
+        def spread(numbers: np.ndarray, others: float, dtype: type = float) -> np.ndarray:
+            table = np.full((len(sources), len(columns)), others, dtype)
+            np.put_along_axis(table, rows.reshape(columns.shape).T, numbers.T, axis=0)
+            return table
+
+        self._layout = Layout(
+            sources % len(low),
+            (counts.cumsum() - counts[:, 0]).astype(np.int32),
+            spread(scale, 1),
+            spread(shift, 0),
+            spread(sizes - 1, 0),
+            spread(counts // sizes.cumprod(axis=1), 0, np.int32),
         )
-        numbers = np.stack([scale, shift, sizes - 1, strides, firsts], axis=-1)
-        self._layout = np.ascontiguousarray(columns), numbers
 
     def fitted(self) -> dict[str, Any]:
         return asdict(self.settings)
 
     def _cells(self, observation: Any) -> np.ndarray:
         rows = as_rows(self.space, observation)
-        cells = np.empty((len(rows), len(self._layout[0])), dtype=np.int64)
+        cells = np.empty((len(rows), len(self._layout.first_cells)), dtype=np.int64)
         self._write_cells(np.ascontiguousarray(rows), cells)
         return cells
 
     def _write_cells(self, rows: np.ndarray, cells: np.ndarray) -> None:
-        bad = _find_cells(*self._layout, rows, cells) if rows.shape[1] == self._n_columns else 0
+        fits = rows.shape[1] == self._n_columns
+        bad = _find_cells(tuple(self._layout), rows, cells) if fits else 0
         if bad >= 0:
             raise ValueError(f"The observation {rows[bad]} is not in {self.space}.")
 
@@ -187,6 +205,8 @@ class Binning(_Grids, Partition):
 
 
 class TileCoding(_Grids, Overlapping):
+    are_binary = True
+
     def __init__(self, settings: Tiles, space: spaces.Space) -> None:
         tilings = whole_number("tilings", settings.tilings, 1, 10_000)
         columns = _choose_columns(len(bounds(space)[0]), tilings)

@@ -7,78 +7,48 @@ import numpy as np
 from kancil.agents.engine.choices import best_legal_value, best_value
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import Memory, Step
-from kancil.agents.engine.weights import Features, add, dot, step_size, unsigned
+from kancil.agents.engine.weights import add, step_size
 from kancil.agents.learner import Learner
 from kancil.agents.predictor import Predictor
 from kancil.agents.rule_agent import RuleAgent
-from kancil.agents.saving import State
+from kancil.agents.rules.trace_vector import TraceVector, add_to_traces, as_matrix, clear, credit_and_fade, drop_faded, fill_from_matrix, slot_of, trace_dot, zero_vector
+from kancil.agents.saving import State, restore
 from kancil.checks import number
 
 # A trace below this share of a new one is dropped, so a step costs the same however large the
 # table is. Prediction is compared with exact values, and so keeps fainter ones.
 FADED, FAINT = 1e-3, 1e-12
+DROPPING_PERIOD = 8  # steps. Looking for faded traces takes longer than using them.
 
 
 class Traces(NamedTuple):
     lam: float
-    z: np.ndarray  # a trace for each value or weight
-    active: np.ndarray  # the (row, action) of each trace that is not zero
-    n_active: np.ndarray  # how many those are, as an array of one so that it can change
-    old_value: np.ndarray  # V_old or Q_old of the true online rules, likewise
+    scratch: TraceVector  # z
+    old_value: np.ndarray  # V_old or Q_old of the true online rules, as an array of one
     weights: Any = None
 
 
-def set_trace(traces: Traces, row: int, action: int, value: float) -> None:
-    if value == 0:
-        value = 1e-300  # zero means "not listed"
-    if traces.z[row, action] == 0:
-        traces.active[traces.n_active[0], 0], traces.active[traces.n_active[0], 1] = row, action
-        traces.n_active[0] += 1
-    traces.z[row, action] = value
-
-
-def credit_and_fade(
-    values: np.ndarray, traces: Traces, change: float, fade: float, least: float
-) -> None:
-    """values += change × z, and then z ×= fade. Traces below `least` are dropped."""
-    z, active, count = traces.z, traces.active, traces.n_active[0]
-    for i in range(count - 1, -1, -1):
-        row, action = unsigned(active[unsigned(i), 0]), unsigned(active[unsigned(i), 1])
-        trace = z[row, action]
-        values[row, action] += change * trace
-        z[row, action] = trace * fade
-        if abs(trace * fade) <= least:
-            z[row, action], count = 0.0, count - 1
-            active[i, 0], active[i, 1] = active[count, 0], active[count, 1]
-    traces.n_active[0] = count
-
-
-def add_to_traces(traces: Traces, x: Features, seen: int, column: int, times: float) -> None:
-    """z += times × x(seen)."""
-    for i in range(x.indices.shape[1]):
-        feature = x.indices[seen, i]
-        set_trace(traces, feature, column, traces.z[feature, column] + times * x.amounts[seen, i])
-
-
-def clear(traces: Traces) -> None:
-    for i in range(traces.n_active[0]):
-        traces.z[traces.active[i, 0], traces.active[i, 1]] = 0.0
-    traces.n_active[0] = 0
+def pass_back(w: np.ndarray, step: Step, change: float, least: float) -> None:
+    """w += change × z; z ×= ρ gamma λ. Now and then, traces below `least` are dropped."""
+    lam, z = step.memory[:2]
+    credit_and_fade(w, z, change, step.ratio * step.discount * lam)
+    if step.time % DROPPING_PERIOD == DROPPING_PERIOD - 1:
+        drop_faded(z, least)
 
 
 def true_online(step: Step, column: int, value: float, next_value: float, least: float) -> float:
     """With dutch traces: z += (1 - alpha z · x) x, and w += alpha (δ + V - V_old) z - alpha
     (V - V_old) x. Sutton and Barto, sections 12.5 and 12.7."""
-    traces, (w, x), seen = step.memory, step.memory.weights, step.seen
+    (_, z, old_value, (w, x)), seen = step.memory, step.seen
     if step.time == 0:
-        clear(traces)
-        traces.old_value[0] = value
+        clear(z)
+        old_value[0] = value
     alpha, target = step_size(step.alpha, x, seen), step.reward + step.discount * next_value
-    drift = value - traces.old_value[0]
-    add_to_traces(traces, x, seen, column, 1 - alpha * dot(traces.z, x, seen, column))
+    drift = value - old_value[0]
+    add_to_traces(z, x, seen, column, 1 - alpha * trace_dot(z, x, seen, column))
     add(w, x, seen, column, -alpha * drift)
-    credit_and_fade(w, traces, alpha * (target - value + drift), step.discount * traces.lam, least)
-    traces.old_value[0] = next_value
+    pass_back(w, step, alpha * (target - value + drift), least)
+    old_value[0] = next_value
     return target
 
 
@@ -94,16 +64,15 @@ class Tracing(RuleAgent, abstract=True):
     is_one_step = False
 
     def new_memory(self) -> Memory:
-        shape = self._values.weights.shape
-        z, active = np.zeros(shape), np.zeros((shape[0] * shape[1], 2), dtype=np.int32)
-        return Traces(number("lam", self.lam, 0, 1), z, active, np.zeros(1, np.int64), np.zeros(1))
+        return Traces(number("lam", self.lam, 0, 1), zero_vector(self.weights), np.zeros(1))
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"memory.z": as_matrix(self.memory.scratch)}
 
     def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        _, z, active, count, *_ = self.memory
-        count[0], listed = np.count_nonzero(z), np.argwhere(z)
-        if sorted(active[: count[0]].tolist()) != listed.tolist():  # compiled code trusts these
-            active[: count[0]] = listed
+        restore(matrix := np.zeros(self.weights.shape), saved["memory.z"])
+        fill_from_matrix(self.memory.scratch, matrix)
 
 
 class TDLambda(Tracing, Predictor):
@@ -117,14 +86,13 @@ class TDLambda(Tracing, Predictor):
     @staticmethod
     def rule(v: np.ndarray, step: Step) -> float:
         """z = ρ (gamma λ z + alpha x(S)); w += δ z. Sutton and Barto (12.5) to (12.7), (12.24)."""
-        traces, (w, x) = step.memory, step.memory.weights
+        _, z, _, (w, x) = step.memory
         if step.time == 0:
-            clear(traces)
+            clear(z)
         target = step.reward + step.discount * v[step.next_state]
         error, alpha = target - v[step.state], step_size(step.alpha, x, step.seen)
-        add_to_traces(traces, x, step.seen, 0, alpha)
-        fade = step.ratio * step.discount * traces.lam
-        credit_and_fade(w, traces, step.ratio * error, fade, FAINT * alpha)
+        add_to_traces(z, x, step.seen, 0, alpha)
+        pass_back(w, step, step.ratio * error, FAINT * alpha)
         return target
 
 
@@ -151,13 +119,13 @@ class QLambda(Tracing, Learner):
     @staticmethod
     def rule(q: np.ndarray, step: Step) -> float:
         """δ = R + gamma max Q(S',a) - Q(S,A), passed back along greedy actions. Section 12.10."""
-        traces, (w, x), value = step.memory, step.memory.weights, q[step.state, step.action]
+        (_, z, _, (w, x)), value = step.memory, q[step.state, step.action]
         if step.time == 0 or value < best_legal_value(q[step.state], step.legal):
-            clear(traces)
+            clear(z)
         target = step.reward + step.discount * best_value(q[step.next_state])
         alpha = step_size(step.alpha, x, step.seen)
-        add_to_traces(traces, x, step.seen, step.action, alpha)
-        credit_and_fade(w, traces, target - value, step.discount * traces.lam, FADED * alpha)
+        add_to_traces(z, x, step.seen, step.action, alpha)
+        pass_back(w, step, target - value, FADED * alpha)
         return target
 
 
@@ -174,13 +142,13 @@ class SarsaLambda(Tracing, Learner):
         Replacing traces. Each carries its own alpha: otherwise the large step size of one rare
         action would shake the settled values of all that led to it.
         """
-        traces = step.memory
+        z = step.memory.scratch
         if step.time == 0:
-            clear(traces)
+            clear(z)
         target = step.reward + step.discount * q[step.next_state, step.next_action]
         error = target - q[step.state, step.action]
-        set_trace(traces, step.state, step.action, step.alpha)
-        credit_and_fade(q, traces, error, step.discount * traces.lam, FADED * step.alpha)
+        z.traces[slot_of(z, step.state, step.action)] = step.alpha
+        pass_back(q, step, error, FADED * step.alpha)
         return target
 
     @staticmethod
