@@ -5,6 +5,8 @@ a long way. Only a window of states just past the settled ones is swept, because
 out would have to be done again.
 """
 
+from typing import Any
+
 import numpy as np
 
 from kancil.jit import kernel
@@ -24,15 +26,19 @@ def wavefront_values(table: Table, tolerance: float) -> tuple[np.ndarray, int]:
     n = table.n_states
     goals = table.ends if table.ends.any() else (table.rewards == table.rewards.max()) * 1.0
     into = graph.predecessors(table)
+    _keep_likeliest(into.indptr, into.indices, into.data)
+    into.prune()
     distance = graph.distances(into, table.best(goals))
     order = np.argsort(distance, kind="stable")
     distance = distance[order]
     depth = float(distance[np.isfinite(distance)].max())
     window_ends = np.searchsorted(distance, distance + WINDOW, side="right")
+    numbers = np.empty(n, dtype=np.uint32)
+    numbers[order] = np.arange(n)
     into = into[order]
-    readers = into.indptr, np.argsort(order).astype(np.int32)[into.indices]
+    readers = into.indptr.astype(np.uint32), numbers[into.indices]
     del into
-    rows = _without_self_loops(table.renumbered(order))
+    rows = _renumbered_rows(table, order, numbers)
 
     horizon = 1 / (1 - table.gamma) if table.gamma < 1 else 100 * depth
     unsettled = table.acting[order]
@@ -50,19 +56,58 @@ def wavefront_values(table: Table, tolerance: float) -> tuple[np.ndarray, int]:
     return result, -(-updates // n)
 
 
-def _without_self_loops(table: Table) -> tuple[np.ndarray, ...]:
-    """The kernel's arrays, for actions that are repeated until they leave their state."""
-    moves, leaves = table.transitions, table.leaves
-    # An action that never leaves, at gamma 1, loses for ever.
-    rewards = np.divide(table.rewards, leaves, out=np.full(len(leaves), -np.inf), where=leaves > 0)
-    moves.data *= moves.indices != table.origins
-    moves.eliminate_zeros()
-    moves.data *= table.gamma
-    moves.data /= np.repeat(leaves, np.diff(moves.indptr))
+@kernel
+def _keep_likeliest(offsets: np.ndarray, origins: np.ndarray, chances: np.ndarray) -> None:
+    """Of neighbouring entries for the same move, made by different actions, keep one. In place."""
+    kept = start = 0
+    for state in range(len(offsets) - 1):
+        for i in range(start, offsets[state + 1]):
+            if i > start and origins[i] == origins[kept - 1]:
+                chances[kept - 1] = max(chances[kept - 1], chances[i])
+            else:
+                origins[kept], chances[kept], kept = origins[i], chances[i], kept + 1
+        start, offsets[state + 1] = offsets[state + 1], kept
+
+
+def _renumbered_rows(table: Table, order: np.ndarray, numbers: np.ndarray) -> tuple[Any, ...]:
+    """The arrays that are swept, with state `order[i]` as state i."""
+    moves, n_rows = table.transitions, len(table.states)
     first_rows = np.cumsum(np.bincount(table.states + 1, minlength=table.n_states + 1))
-    # Unsigned indices spare the kernel a test for negative ones.
-    indices = (array.astype(np.uint32) for array in (first_rows, moves.indptr, moves.indices))
-    return *indices, moves.data, rewards
+    given = first_rows, np.argsort(table.states, kind="stable"), table.rewards, table.stops
+    # Unsigned indices spare compiled code a test for negative ones.
+    indices = (np.zeros(size, np.uint32) for size in (len(order) + 1, n_rows + 1, moves.nnz))
+    rows = *indices, np.empty(moves.nnz), np.empty(n_rows)
+    _copy_rows(given, (moves.indptr, moves.indices, moves.data), table.gamma, order, numbers, rows)
+    return rows
+
+
+@kernel
+def _copy_rows(
+    given: tuple[np.ndarray, ...],
+    moves: tuple[np.ndarray, ...],
+    gamma: float,
+    order: np.ndarray,
+    numbers: np.ndarray,
+    rows: tuple[np.ndarray, ...],
+) -> None:
+    """Each action is repeated until it leaves its state, so that no row leads to its own state."""
+    (old_first_rows, old_rows, old_rewards, stops), (old_offsets, targets, chances) = given, moves
+    first_rows, offsets, next_states, weights, rewards = rows
+    row = entry = 0
+    for number, state in enumerate(order):
+        for old in old_rows[old_first_rows[state] : old_first_rows[state + 1]]:
+            leaves = stops[old]
+            for i in range(old_offsets[old], old_offsets[old + 1]):
+                if targets[i] != state and chances[i] > 0:
+                    next_states[entry], weights[entry] = numbers[targets[i]], gamma * chances[i]
+                    leaves, entry = leaves + weights[entry], entry + 1
+            for i in range(offsets[row], entry):
+                weights[i] /= leaves
+            # An action that never leaves, at gamma 1, loses for ever.
+            rewards[row] = old_rewards[old] / leaves if leaves > 0 else -np.inf
+            row += 1
+            offsets[row] = entry
+        first_rows[number + 1] = row
 
 
 @kernel
@@ -97,5 +142,5 @@ def _sweep_windows(
                 values[state] = best
                 for i in range(reader_offsets[state], reader_offsets[state + 1]):
                     unsettled[reader_states[i]] = True
-                    first = min(first, reader_states[i])
+                    first = min(first, np.int64(reader_states[i]))
     return first, updates

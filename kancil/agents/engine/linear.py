@@ -6,6 +6,7 @@ value by d too. So Q(S,A) += alpha δ becomes the semi-gradient update of Sutton
 with the step size of (9.19). With a user's own matrix of features it adds d x, unscaled.
 """
 
+import math
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Layer(NamedTuple):
     rows: np.ndarray  # what the rule sees; 0 when not lent
     as_read: np.ndarray
     weights: np.ndarray  # features × columns
+    known: np.ndarray  # the values of the latest row, which is read twice; NaN once out of date
 
 
 class Linear(NamedTuple):
@@ -34,11 +36,15 @@ class Linear(NamedTuple):
     features: Features
     codes: np.ndarray  # the observation that each row is lent to
     turn: np.ndarray  # the row that was lent last, as an array of one so that it can change
+    sees_every_change: bool  # the rule moves no weight itself, so `known` can be trusted
 
 
 def encode(linear: Linear, code: int) -> int:
-    row = (linear.turn[0] + 1) % LENT_ROWS
+    row = linear.turn[0] + 1 if linear.turn[0] + 1 < LENT_ROWS else 0
     linear.turn[0], linear.codes[row] = row, code
+    for layer in linear.layers:
+        for column in range(len(layer.known)):
+            layer.known[column] = np.nan
     return row
 
 
@@ -58,8 +64,9 @@ def _read_plainly(linear: Linear, row: int, legal: np.ndarray) -> int:
                     "The rule changes other states than those of its step, so it needs a table. "
                     "Use bins or a clusterer as features."
                 )
-            value = dot(layer.weights, linear.features, linear.codes[row], column)
-            layer.rows[row, column] = layer.as_read[row, column] = value
+            if math.isnan(layer.known[column]) or not linear.sees_every_change:
+                layer.known[column] = dot(layer.weights, linear.features, linear.codes[row], column)
+            layer.rows[row, column] = layer.as_read[row, column] = layer.known[column]
     return row
 
 
@@ -70,6 +77,7 @@ def write(linear: Linear, row: int) -> None:
             old, new = layer.as_read[row, column], layer.rows[row, column]
             if new != old and old > -np.inf:
                 add(layer.weights, x, seen, column, step_size(new - old, x, seen))
+                layer.known[column] = np.nan
             layer.rows[row, column] = 0.0
 
 

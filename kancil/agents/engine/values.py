@@ -113,7 +113,12 @@ class Recent(NamedTuple):
 
 class LinearValues:
     def __init__(
-        self, features: Overlapping, columns: int, initial_q: float, by_action: bool = True
+        self,
+        features: Overlapping,
+        columns: int,
+        initial_q: float,
+        by_action: bool,
+        sees_every_change: bool,
     ) -> None:
         self.features, self._by_action = features, by_action
         first = self._new_layer(LENT_ROWS + 1, columns)
@@ -127,6 +132,7 @@ class LinearValues:
             self._blank_features(0),
             np.zeros(LENT_ROWS, dtype=np.int64),
             np.zeros(1, dtype=np.int64),
+            sees_every_change,
         )
 
     @property
@@ -199,7 +205,8 @@ class LinearValues:
 
     def _new_layer(self, rows: int, columns: int) -> Layer:
         weights = np.zeros((_checked_rows(self.features.n_features, columns), columns))
-        return Layer(np.zeros((rows, columns)), np.zeros((rows, columns)), weights)
+        lent = np.zeros((rows, columns))
+        return Layer(lent, lent.copy(), weights, np.full(columns, np.nan))
 
 
 AnyValues = TableValues | LinearValues

@@ -154,7 +154,7 @@ class _Grids:
         sources, rows = np.unique(columns + len(low) * is_repeat, return_inverse=True)
 
         def spread(numbers: np.ndarray, others: float, dtype: type = float) -> np.ndarray:
-            table = np.full((len(sources), len(columns)), others, dtype)
+            table: np.ndarray = np.full((len(sources), len(columns)), others, dtype)
             np.put_along_axis(table, rows.reshape(columns.shape).T, numbers.T, axis=0)
             return table
 

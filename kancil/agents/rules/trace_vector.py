@@ -13,7 +13,7 @@ class TraceVector(NamedTuple):
     slots: np.ndarray  # for each place, where its trace is listed
     places: np.ndarray  # for each slot
     traces: np.ndarray  # likewise
-    count: np.ndarray  # the last slot in use, as an array of one so that it can change
+    last: np.ndarray  # the last slot in use, as an array of one so that it can change
     columns: int
 
 
@@ -29,7 +29,7 @@ def as_matrix(z: TraceVector) -> np.ndarray:
 def fill_from_matrix(z: TraceVector, matrix: np.ndarray) -> None:
     places = np.flatnonzero(matrix)
     slots = np.arange(1, len(places) + 1)
-    z.slots[:], z.count[0] = 0, len(places)
+    z.slots[:], z.last[0] = 0, len(places)
     z.slots[places], z.places[slots], z.traces[slots] = slots, places, matrix.ravel()[places]
 
 
@@ -37,7 +37,7 @@ def slot_of(z: TraceVector, row: int, column: int) -> Any:
     """Where this trace is in `z.traces`. It is listed, if it was not yet."""
     place = unsigned(row * z.columns + column)
     if z.slots[place] == 0:
-        slot = z.slots[place] = z.count[0] = z.count[0] + 1
+        slot = z.slots[place] = z.last[0] = z.last[0] + 1
         z.places[slot], z.traces[slot] = place, 0.0
     return z.slots[place]
 
@@ -60,22 +60,22 @@ def add_to_traces(z: TraceVector, x: Features, seen: int, column: int, times: fl
 def credit_and_fade(weights: np.ndarray, z: TraceVector, change: float, fade: float) -> None:
     """weights += change × z, and then z ×= fade."""
     flat = weights.flat
-    for slot in range(1, z.count[0] + 1):
+    for slot in range(1, z.last[0] + 1):
         flat[z.places[slot]] += change * z.traces[slot]
-    for slot in range(1, z.count[0] + 1):
+    for slot in range(1, z.last[0] + 1):
         z.traces[slot] *= fade
 
 
 def drop_faded(z: TraceVector, least: float) -> None:
     """Make every trace zero that is not above `least`."""
     kept = 0
-    for slot in range(1, z.count[0] + 1):
+    for slot in range(1, z.last[0] + 1):
         place, trace = z.places[slot], z.traces[slot]
         stays = abs(trace) > least
         z.places[unsigned(kept + 1)], z.traces[unsigned(kept + 1)] = place, trace
         kept += stays
         z.slots[place] = kept * stays
-    z.count[0] = kept
+    z.last[0] = kept
 
 
 def clear(z: TraceVector) -> None:

@@ -11,7 +11,18 @@ from kancil.agents.engine.weights import add, step_size
 from kancil.agents.learner import Learner
 from kancil.agents.predictor import Predictor
 from kancil.agents.rule_agent import RuleAgent
-from kancil.agents.rules.trace_vector import TraceVector, add_to_traces, as_matrix, clear, credit_and_fade, drop_faded, fill_from_matrix, slot_of, trace_dot, zero_vector
+from kancil.agents.rules.trace_vector import (
+    TraceVector,
+    add_to_traces,
+    as_matrix,
+    clear,
+    credit_and_fade,
+    drop_faded,
+    fill_from_matrix,
+    slot_of,
+    trace_dot,
+    zero_vector,
+)
 from kancil.agents.saving import State, restore
 from kancil.checks import number
 
@@ -64,14 +75,15 @@ class Tracing(RuleAgent, abstract=True):
     is_one_step = False
 
     def new_memory(self) -> Memory:
-        return Traces(number("lam", self.lam, 0, 1), zero_vector(self.weights), np.zeros(1))
+        z = zero_vector(self._values.weights)
+        return Traces(number("lam", self.lam, 0, 1), z, np.zeros(1))
 
     def state_dict(self) -> State:
         return super().state_dict() | {"memory.z": as_matrix(self.memory.scratch)}
 
     def load_state_dict(self, saved: State) -> None:
         super().load_state_dict(saved)
-        restore(matrix := np.zeros(self.weights.shape), saved["memory.z"])
+        restore(matrix := np.zeros(self._values.weights.shape), saved["memory.z"])
         fill_from_matrix(self.memory.scratch, matrix)
 
 
