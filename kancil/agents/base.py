@@ -89,7 +89,9 @@ class Agent:
         self.n_actions = self._actions.n
         self._check_actions()
         # Spawned streams differ from each other and from that of `env.reset(seed=seed)`.
-        self._rng, self._predict_rng = np.random.default_rng(self.seed).spawn(2)
+        self._rng, self._predict_rng = map(
+            np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2)
+        )
         self.steps = 0
         self.episodes = EpisodeLog()
         self._is_blank = True

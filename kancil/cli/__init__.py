@@ -18,6 +18,7 @@ from kancil.cli import (
     train,
     watch,
 )
+from kancil.processes import collect_garbage_seldom
 
 app = typer.Typer(
     help="Reinforcement learning that you can check.",
@@ -44,6 +45,7 @@ for command in (
 
 
 def main() -> None:
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' default for pipes has no arrows
     try:

@@ -103,12 +103,12 @@ class MDP:
         """
         return _wrapped(read_arrays(transitions, rewards, start, axes))
 
-    @property
+    @cached_property
     def allowed(self) -> np.ndarray:
         """S×A: `legal`, but all true in terminal states, so that every state has some action."""
         return self.legal | self.terminal[:, None]
 
-    @property
+    @cached_property
     def has_illegal_actions(self) -> bool:
         return not self.allowed.all()
 
@@ -155,6 +155,8 @@ class MDP:
     def start_value(self, values: np.ndarray) -> float:
         """`values` averaged over the start states."""
         states = self.starts.states
+        if len(states) == 1:
+            return float(self.start[states[0]] * values[states[0]])
         with np.errstate(invalid="ignore"):  # at gamma 1 they may be infinite
             return float(np.sum(self.start[states] * values[states]))
 

@@ -22,10 +22,14 @@ class Evaluated:
         self._mdp, self.policy, n = mdp, np.asarray(policy), mdp.n_states
         self.values, self._is_small = np.empty(n), n <= MOST_STATES
         if self._is_small:
-            chances = checked_policy(mdp, policy)
+            chances = self.policy
+            if chances.shape != mdp.legal.shape or chances.dtype != float:
+                chances = checked_policy(mdp, policy)
             chances = chances if chances.ndim == 2 else np.eye(mdp.n_actions)[chances]
             moves, rewards, ends = np.zeros((n, n)), np.zeros(n), mdp.terminal.astype(float)
-            _fill_chain(*mdp.outcomes, np.ascontiguousarray(chances), moves, rewards, ends)
+            chances = np.ascontiguousarray(chances)
+            self._is_small = _fill_chain(*mdp.outcomes, chances, moves, rewards, ends)
+        if self._is_small:
             self._moves, self._rewards, self._reached = moves, rewards, mdp.start > 0
             self._is_trapped = _is_trapped(moves, self._reached, ends > 0)
             stops = (1 - gamma) + gamma * ends
@@ -41,16 +45,13 @@ class Evaluated:
     def episode_return(self) -> float | None:
         mdp, limit = self._mdp, self._mdp.time_limit
         if self._is_small and limit:
-            moves, rewards = (
-                self._moves[self._reached][:, self._reached],
-                self._rewards[self._reached],
-            )
-            origins, targets = np.divmod(np.flatnonzero(moves), len(moves))
-            if limit * (len(origins) + len(moves)) <= MOST_WORK:
-                here, there = mdp.start[self._reached], np.zeros(len(moves))
-                return _total(
-                    origins, targets, moves[origins, targets], rewards, here, there, limit
-                )
+            moves, visited = self._moves, np.flatnonzero(self._reached)
+            entries = np.flatnonzero((moves > 0) & self._reached[:, None])
+            if limit * (len(entries) + len(visited)) <= MOST_WORK:
+                origins, targets = visited.searchsorted(np.divmod(entries, len(moves)))
+                chances, rewards = moves.take(entries), self._rewards[visited]
+                here, there = mdp.start[visited], np.zeros(len(visited))
+                return _total(origins, targets, chances, rewards, here, there, limit)
         return episodes.episode_return(mdp, self.policy)
 
 
@@ -65,10 +66,18 @@ def _fill_chain(
     moves: np.ndarray,
     rewards: np.ndarray,
     ends: np.ndarray,
-) -> None:
+) -> bool:
+    """False unless the policy is plain: its chances add up to 1, and are all for legal actions."""
     for state in range(len(policy)):
-        for action in range(0 if ends[state] else policy.shape[1]):
-            pair = state * policy.shape[1] + action
+        if ends[state]:
+            continue
+        total = 0.0
+        for action in range(policy.shape[1]):
+            pair, total = state * policy.shape[1] + action, total + policy[state, action]
+            if policy[state, action] == 0:
+                continue
+            if policy[state, action] < 0 or offsets[pair] == offsets[pair + 1]:
+                return False
             for i in range(offsets[pair], offsets[pair + 1]):
                 chance = policy[state, action] * probabilities[i]
                 rewards[state] += chance * paid[i]
@@ -76,6 +85,9 @@ def _fill_chain(
                     ends[state] += chance
                 else:
                     moves[state, next_states[i]] += chance
+        if not abs(total - 1) < 1e-14:
+            return False
+    return True
 
 
 @kernel

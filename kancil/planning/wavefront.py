@@ -142,5 +142,5 @@ def _sweep_windows(
                 values[state] = best
                 for i in range(reader_offsets[state], reader_offsets[state + 1]):
                     unsettled[reader_states[i]] = True
-                    first = min(first, np.int64(reader_states[i]))
+                    first = min(first, int(reader_states[i]))
     return first, updates

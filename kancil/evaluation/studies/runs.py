@@ -97,17 +97,6 @@ def perform(setup: Setup, key: Key) -> Outcome:
         return Outcome(key, None, f"{type(error).__name__}: {error}")
 
 
-def end_with(parent: int) -> None:
-    """For a new worker: once the study's process has been killed, nobody wants its results."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 _setups: dict[str, Setup] = {}
 _one_at_a_time = threading.Lock()  # runs share a setup's environment, and torch's random stream
 

@@ -20,11 +20,11 @@ from kancil.evaluation.studies.runs import (
     Key,
     Outcome,
     Setup,
-    end_with,
     perform_remotely,
     perform_some,
 )
 from kancil.inspection.copies import CannotCopyError, for_another_process
+from kancil.processes import begin_worker
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 RUNS_AHEAD = 2  # for each worker, so that none waits for its next
@@ -49,7 +49,7 @@ class LocalPool:
         # The workers inherit this, so Ctrl-C reaches only us, and we then stop them.
         with interrupts.handled_by(signal.SIG_IGN):
             self._executor = loky.ProcessPoolExecutor(
-                self.size, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD
+                self.size, initializer=begin_worker, initargs=(os.getpid(),), env=ONE_THREAD
             )
             self._latest = self._executor.submit(perform_remotely, *arguments)
             return self._latest
