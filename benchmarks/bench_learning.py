@@ -1,7 +1,7 @@
 """Q-learning's steps a second, beside the usual NumPy loop over gym.make.
 
-Kancil keeps its episode log. "Same settings" are the loop's: alpha 0.1 and epsilon 0.1. The last
-table has the best of several turns, which this version and the release take alternately.
+Kancil keeps its episode log. "Same settings" are the loop's: alpha 0.1 and epsilon 0.1. Each speed
+is the best of many short turns, which the programs take alternately.
 """
 
 from timing import best_seconds, print_table  # isort: skip
@@ -13,17 +13,15 @@ from release import ROOT, released, run_in
 from kancil.agents import QLearning
 
 ALPHA, EPSILON, GAMMA = 0.1, 0.1, 0.99
-PEER_STEPS, STEPS = 100_000, 20_000_000
+PEER_STEPS, STEPS = 20_000, 5_000_000
 NAMES = ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalking-v1")
 ONE_TURN = f"""
-import gymnasium as gym, time
+import gymnasium as gym, timeit
 from kancil.agents import QLearning
 speeds = []
 for name in {NAMES}:
     agent = QLearning(gym.make(name), seed=0).learn(1)
-    began = time.perf_counter()
-    agent.learn({STEPS})
-    speeds.append({STEPS} / (time.perf_counter() - began))
+    speeds.append({STEPS} / min(timeit.repeat(lambda: agent.learn({STEPS}), number=1)))
 print(speeds)
 """
 
@@ -44,12 +42,15 @@ def numpy_loop(env, steps):
 def measure(name):
     env = gym.make(name)
     QLearning(env).learn(1)
-    peer = PEER_STEPS / best_seconds(lambda: numpy_loop(env, PEER_STEPS))
-    row = [name, f"{peer:,.0f}"]
-    for settings in ({"alpha": ALPHA, "epsilon": EPSILON}, {}):
-        ours = STEPS / best_seconds(lambda s=settings: QLearning(env, seed=0, **s).learn(STEPS))
-        row.append(f"{ours / 1e6:.1f}M ({ours / peer:,.0f}×)")
-    return row
+    same = {"alpha": ALPHA, "epsilon": EPSILON}
+    works = (
+        lambda: numpy_loop(env, PEER_STEPS),
+        lambda: QLearning(env, seed=0, **same).learn(STEPS),
+        lambda: QLearning(env, seed=0).learn(STEPS),
+    )
+    seconds = np.min([[best_seconds(work, 1) for work in works] for _ in range(20)], axis=0)
+    peer, *ours = (PEER_STEPS, STEPS, STEPS) / seconds
+    return name, f"{peer:,.0f}", *(f"{each / 1e6:.1f}M ({each / peer:,.0f}×)" for each in ours)
 
 
 if __name__ == "__main__":

@@ -26,9 +26,9 @@ def read_tour(path: Path) -> Tour | None:
     """None if the file is not about cities."""
     if path.suffix.lower() not in WORKBOOKS:
         text = read_text(path, MOST_BYTES)
-        if path.suffix.lower() in (".tsp", ".atsp") or re.search(r"(?i)_SECTION\b", text):
-            if re.search(r"(?i)_SECTION\b", text):
-                return _from_tsplib(path, text)
+        if re.search(r"(?i)_SECTION\b", text):
+            return _from_tsplib(path, text)
+        if path.suffix.lower() in (".tsp", ".atsp"):
             raise ValueError(f"{path} has neither a NODE_COORD_SECTION nor an EDGE_WEIGHT_SECTION.")
         if not re.search(r"(?i)\b(\w*y|y\w*|lat\w*|lintang)\b", text[:5000]):
             return None

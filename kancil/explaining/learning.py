@@ -1,5 +1,6 @@
 """Q-learning and SARSA: each update along a given episode, made by the agents' own rules."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,47 +36,19 @@ class Episode(NamedTuple):
     note: str
 
 
-def q_learning(
-    page: Sheet,
-    given: Given,
-    alpha: float = 0.5,
-    gamma: float | None = None,
-    q: Any = 0,
-    actions: Any = None,
-    start: Any = None,
-    repeats: int = 1,
-    seed: int = 0,
-) -> None:
-    _learn(page, given, QLearning, alpha, gamma, q, actions, start, repeats, seed)
-
-
-def sarsa(
-    page: Sheet,
-    given: Given,
-    alpha: float = 0.5,
-    gamma: float | None = None,
-    q: Any = 0,
-    actions: Any = None,
-    start: Any = None,
-    repeats: int = 1,
-    seed: int = 0,
-) -> None:
-    _learn(page, given, Sarsa, alpha, gamma, q, actions, start, repeats, seed)
-
-
 def _learn(
+    agent: Any,
     page: Sheet,
     given: Given,
-    agent: Any,
-    alpha: float,
-    gamma: float | None,
-    first: Any,
-    actions: Any,
-    start: Any,
-    repeats: int,
-    seed: int,
+    alpha: float = 0.5,
+    gamma: float | None = None,
+    q: Any = 0,
+    actions: Any = None,
+    start: Any = None,
+    repeats: int = 1,
+    seed: int = 0,
 ) -> None:
-    stated = None if isinstance(first, int | float) else Given(first, None, None, None).table(page)
+    stated = None if isinstance(q, int | float) else Given(q, None, None, None).table(page)
     if models.is_a_table(given):
         episode = _written(page, given.table(page), stated, agent is Sarsa)
     else:
@@ -87,7 +60,7 @@ def _learn(
         number("alpha", alpha, 0, 1),
         number("gamma", usual if gamma is None else gamma, 0, 1),
     )
-    q = np.where(legal, 0.0 if stated else number("q", first), -np.inf)
+    q = np.where(legal, 0.0 if stated else number("q", q), -np.inf)
     if stated:
         rows = [models.place_of("state", name, states) for name in stated.cells.iloc[:, 0]]
         for header in stated.cells.columns[1:]:
@@ -164,6 +137,9 @@ def _learn(
             page.step(page("updates", count=count), [], header, table)
     show(page("result"), [])
     page.conclude(states=states, actions=names, q=q)
+
+
+q_learning, sarsa = partial(_learn, QLearning), partial(_learn, Sarsa)
 
 
 def _written(page: Sheet, table: Table, stated: Table | None, needs_next_action: bool) -> Episode:

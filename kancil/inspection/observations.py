@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import gymnasium as gym
 import numpy as np
@@ -83,9 +83,12 @@ class Observations:
     def in_batches(self, states: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
         """These states, or all, a few megabytes at a time, each group with its observations."""
         states = np.arange(self.n_states) if states is None else states
-        size = max(1, BATCH_BYTES // (64 + 8 * count_columns(self.space)))
-        for first in range(0, len(states), size):
-            yield (group := states[first : first + size]), self.batch(group)
+        for first in range(0, len(states), self._batch_size):
+            yield (group := states[first : first + self._batch_size]), self.batch(group)
+
+    @cached_property
+    def _batch_size(self) -> int:
+        return max(1, BATCH_BYTES // (64 + 8 * count_columns(self.space)))
 
 
 def own_observations(env: gym.Env) -> Observations | None:

@@ -110,9 +110,11 @@ def _set_states(generators: list[Generator], states: list[Any]) -> None:
 
 
 def _seed(generator: Generator, seed: int) -> None:
-    if isinstance(generator, random.Random):
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif isinstance(generator, random.Random) or isinstance(
+        generator._bit_generator, np.random.MT19937
+    ):
         generator.seed(seed)
-        return
-    is_new = isinstance(generator, np.random.Generator)
-    bits = generator.bit_generator if is_new else generator._bit_generator  # type: ignore[union-attr]
-    _set_states([generator], [type(bits)(seed).state])
+    else:
+        _set_states([generator], [type(generator._bit_generator)(seed).state])

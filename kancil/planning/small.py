@@ -48,7 +48,8 @@ class Evaluated:
             moves, visited = self._moves, np.flatnonzero(self._reached)
             entries = np.flatnonzero((moves > 0) & self._reached[:, None])
             if limit * (len(entries) + len(visited)) <= MOST_WORK:
-                origins, targets = visited.searchsorted(np.divmod(entries, len(moves)))
+                places = (self._reached.cumsum() - 1).astype(np.uint32)
+                origins, targets = places[entries // len(moves)], places[entries % len(moves)]
                 chances, rewards = moves.take(entries), self._rewards[visited]
                 here, there = mdp.start[visited], np.zeros(len(visited))
                 return _total(origins, targets, chances, rewards, here, there, limit)

@@ -28,14 +28,15 @@ def line_up(state: np.ndarray, applicants: Applicants, rng: np.random.Generator)
     state[DONE], state[AWARDS_LEFT] = 0, applicants.quota if applicants.quota else n
     for i in range(n):
         state[QUEUE + i] = rng.integers(0, n) if applicants.may_repeat else i
-    bits = 2**32 - 1
-    for i in range(0 if applicants.may_repeat else n - 1, 0, -1):  # Fisher and Yates's shuffle
-        while bits // 2 >= i:
-            bits //= 2
-        other = i + 1
-        while other > i:
-            other = int(rng.integers(0, 2**32)) & bits
-        state[QUEUE + i], state[QUEUE + other] = state[QUEUE + other], state[QUEUE + i]
+    queue, last, bits = state[QUEUE:], 0 if applicants.may_repeat else n - 1, 2**32 - 1
+    while last > 0:  # Fisher and Yates's shuffle, which needs at least `last` more draws
+        for draw in rng.integers(0, 2**32, last):
+            while bits // 2 >= last:
+                bits //= 2
+            other = draw & bits
+            if other <= last:
+                queue[last], queue[other] = queue[other], queue[last]
+                last -= 1
     for i in range(n):
         state[QUEUE + n + i] = rng.random()
 

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 
 import numpy as np
-from scipy import ndimage
 
 from kancil.checks import number, whole_number
 from kancil.envs.maze.cells import FLOOR, GOAL, START, WALL
@@ -17,6 +16,8 @@ def generate_maze(rows: int, columns: int, walls: float = 0.25, seed: int = 0) -
     `walls` is the share of cells that are walls, met to the nearest cell unless that would leave
     too few for a path from corner to corner.
     """
+    from scipy import ndimage
+
     rows = whole_number("rows", rows, 1, MAX_SIDE)
     columns = whole_number("columns", columns, 1, MAX_SIDE)
     size = rows * columns
@@ -50,5 +51,7 @@ def _random_staircase(
 
 def _start_room(is_open: np.ndarray) -> np.ndarray:
     """The open cells that are connected to the top left corner."""
+    from scipy import ndimage
+
     rooms, _ = ndimage.label(is_open)
     return rooms == rooms[0, 0]

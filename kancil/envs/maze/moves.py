@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from kancil.envs.maze.cells import START, WALL, Cell
 
@@ -84,6 +83,8 @@ def _landings(maze: Layout) -> np.ndarray:
 
 def _rooms_with(arrivals: np.ndarray, maze: Layout) -> np.ndarray:
     """The open cells that are not sealed off by walls. Sealed ones would be worth -inf."""
+    from scipy import ndimage  # slow to import, and the workers of a study need none of it
+
     rooms = ndimage.label(maze.symbols != WALL)[0].ravel()
     return np.isin(rooms, rooms[arrivals])
 

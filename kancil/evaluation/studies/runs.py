@@ -157,7 +157,7 @@ def _learn_and_score(
         is_quick = not scorer.model or scorer.model.n_states <= FEW_STATES
         plays = agent.steps > steps and not isinstance(agent, Planner)
         has_regret = trainer is scorer and agent.plays_the_task
-        measured = {
+        measured = vars(score) | {
             "episodes": len(agent.episodes),
             "online_return": online.mean() if len(online) else None,
             "episode_return": score.episode_return if is_last or is_quick else None,
@@ -166,5 +166,5 @@ def _learn_and_score(
             "regret": scorer.regret(agent) if has_regret else None,
             "step": agent.steps,
         }
-        rows.append([(vars(score) | measured)[name] for name in COLUMNS])
+        rows.append([measured[name] for name in COLUMNS])
     return np.array(rows, dtype=float)
