@@ -97,6 +97,12 @@ def errors_by_episode(
         return np.sqrt(np.average((values - true)[:, 1:-1] ** 2, axis=1, weights=shares))
 
 
+def visits_to_the_long_walk() -> np.ndarray:
+    """How often an episode comes to each of the 1,000 states: Sutton and Barto (9.2)."""
+    apart = abs(np.arange(1000) - np.arange(1000)[:, None])
+    return np.linalg.solve(np.eye(1000) - ((apart > 0) & (apart <= 100)) / 200, np.eye(1000)[499])
+
+
 def new_figure(columns: int = 1, rows: int = 1) -> tuple[Any, Any]:
     """A figure and its panels."""
     from kancil.figures import Figure

@@ -86,7 +86,8 @@ def test_planning(run):
 
 
 def test_td_settles_further_from_the_truth(run):
-    errors = run(aggregation, episodes=30_000)
+    errors = run(aggregation, episodes=30_000, runs=1)
+    assert errors["50 tilings"] < errors["one tiling"]
     assert 0.054 < errors["gradient-monte-carlo"] < 0.08 < errors["td"]  # the best staircase
 
 
