@@ -1,6 +1,6 @@
 """Learning on continuous observations, beside the release, which steps the real environment.
 
-Speeds are the best of three turns, which the two versions take alternately. Returns are those of
+Speeds are the best of five turns, which the two versions take alternately. Returns are those of
 the greedy policy, over 100 episodes.
 """
 
@@ -12,7 +12,7 @@ from release import ROOT, released, run_in
 CONTROL = ("MountainCar-v0", "CartPole-v1", "Acrobot-v1")
 JOBS = [("q-learning", CONTROL[0], {"features": {"kind": "tiles", "tilings": 32}})]
 JOBS += [("sarsa-lambda", name, {}) for name in CONTROL]
-STEPS, SEEDS = 100_000, 5
+STEPS, SEEDS = 100_000, 20
 START = "import json, time, gymnasium as gym, kancil\nfrom kancil.agents import make\n"
 SPEEDS = f"""{START}
 speeds = []
@@ -32,7 +32,7 @@ print(json.dumps([[last(name, seed) for seed in range({SEEDS})] for name in {CON
 
 if __name__ == "__main__":
     with released() as release:
-        turns = [[run_in(folder, SPEEDS) for folder in (release, ROOT)] for _ in range(3)]
+        turns = [[run_in(folder, SPEEDS) for folder in (release, ROOT)] for _ in range(5)]
         returns = [run_in(folder, RETURNS) for folder in (release, ROOT)]
     print_table(
         "Steps a second",

@@ -111,7 +111,7 @@ def compare(name, build, size, gamma, repeats, methods):
 
 def main():
     tangle, _ = compare("Random, 50,000 states", random_mdp, 50_000, 0.99, 15, METHODS)
-    small, fastest = compare("Maze, 300 × 300", slippery_maze, 300, 0.999, 3, METHODS)
+    small, fastest = compare("Maze, 300 × 300", slippery_maze, 300, 0.999, 15, METHODS)
     # Racing every method here would take many minutes, so the smaller maze picks one.
     large, _ = compare("Maze, 1,000 × 1,000", slippery_maze, 1000, 0.999, 1, [fastest])
     header = ["Problem", "Gamma", "Kancil s", "QuantEcon s", "Its fastest method", "Ratio"]

@@ -281,7 +281,8 @@ class RuleAgent(RunningAgent, abstract=True):
             raise self._needs_a_table(f"{counter} counts visits")
         if not (self.is_one_step or self._rule_class("moves_weights")):
             raise self._needs_a_table("its rule changes more states than those of one step")
-        is_ours = type(self).rule.__module__.startswith("kancil.")
+        rule = self._rule_class("linear_rule") or type(self).rule
+        is_ours = rule.__module__.startswith("kancil.")
         return LinearValues(made, *shape, sees_every_change=is_ours and not self.moves_weights)
 
     def _what_counts_visits(self) -> str | None:

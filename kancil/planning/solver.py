@@ -106,7 +106,8 @@ def _modified_policy_iteration(table: Table, tolerance: float) -> Iterator[np.nd
             return
 
         # Sweeping the close rivals along with the best actions saves most of the full backups.
-        rivals = table.select(np.flatnonzero(backups >= (values - RIVALRY * width)[table.states]))
+        is_rival = backups >= (values - RIVALRY * width)[table.states]
+        rivals = table if is_rival.mean() > 0.9 else table.select(np.flatnonzero(is_rival))
         enough, before = max(target, width * SHRINKAGE), math.inf
         while enough < width <= GOOD_PROGRESS * before:
             values, previous = rivals.best(rivals.backup(values)), values

@@ -19,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, Polynom
 import kancil
 from kancil.agents import Bins, Clone, FeatureObservation, Tiles, make
 from kancil.agents.features import make_features
+from kancil.agents.features.grids import _choose_columns
 from tests.agents.test_saving import SAMPLES
 from tests.toys import Opaque, both_ways
 
@@ -135,6 +136,16 @@ def test_tiles_are_shared_in_proportion_to_nearness(a, b):
     first, second = tiles.encode([[a], [b]])[0]
     assert len(set(first)) == 16 and first.max() < tiles.n_features
     assert np.mean(first == second) == pytest.approx(max(0, 1 - abs(a - b) / 2), abs=1 / 16 + 1e-9)
+
+
+def test_tilings_of_many_columns_by_the_formula():
+    env, columns = Quiz(spaces.Box(0, 3, (7,))), _choose_columns(7, 20)
+    assert any(len(set(each)) < 4 for each in columns.tolist())  # a column is dealt twice
+    tiles = make_features(Tiles(20, 3), env, None, np.random.default_rng(0))
+    seen = np.random.default_rng(0).uniform(0, 3, (50, 7))
+    for grid, (covered, cells) in enumerate(zip(columns, tiles.encode(seen)[0].T, strict=True)):
+        parts = (seen[:, covered] + grid * np.array([1, 3, 5, 7]) / len(columns) % 1).astype(int)
+        assert (cells == grid * 4**4 + np.ravel_multi_index(parts.T, [4] * 4)).all()
 
 
 @pytest.mark.parametrize("name", LINEAR_AGENTS)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kancil import planning
+from kancil.planning.outcomes import Starts, sample_start
 from kancil.planning.small import Evaluated
 
 
@@ -28,3 +29,18 @@ def test_dense_and_sparse_methods_agree(seed, gamma, limit):
     assert small.episode_return() == pytest.approx(
         planning.episode_return(mdp, policy), nan_ok=True
     )
+
+
+@pytest.mark.parametrize("row", [[0.5, 0.4], [1.5, -0.5], [np.nan, 1.0], [0.0, 0.0]])
+def test_what_is_no_policy_is_refused(row):
+    mdp = planning.MDP.from_arrays([np.eye(2)[::-1]] * 2, np.ones((2, 2)))
+    with pytest.raises(ValueError, match="policy"):
+        Evaluated(mdp, np.array([[1.0, 0.0], row]), 0.9)
+
+
+@given(st.lists(st.sampled_from([1, 1, 1, 0.001, 7]), min_size=1, max_size=30), st.integers(0, 999))
+def test_a_start_is_drawn_as_numpy_would_draw_it(weights, seed):
+    chances, states = np.divide(weights, sum(weights)), 3 * np.arange(len(weights))
+    rng, starts = np.random.default_rng(seed), Starts(states, chances.cumsum())
+    expected = np.random.default_rng(seed).choice(states, 50, p=chances)
+    assert [sample_start(starts, rng) for _ in expected] == expected.tolist()
