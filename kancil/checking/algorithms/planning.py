@@ -174,7 +174,10 @@ def check_planner(program: Program, name: str) -> list[Finding]:
         a.values is not None and not a.wrong_states(right)[0].any() for a in answers
     )
     if are_values_right:
-        remedy = "Take the action with the highest expected reward + gamma * V[next_state]."
+        remedy = (
+            "Take the action with the highest expected reward + gamma * V[next_state], and leave "
+            "V out where the episode has terminated."
+        )
         return [
             _with_example(
                 "wrong-policy",
