@@ -38,7 +38,7 @@ def wavefront_values(table: Table, tolerance: float) -> tuple[np.ndarray, int]:
     into = into[order]
     readers = into.indptr.astype(np.uint32), numbers[into.indices]
     del into
-    rows = _renumbered_rows(table, order, numbers)
+    rows = _renumbered_rows(table, numbers)
 
     horizon = 1 / (1 - table.gamma) if table.gamma < 1 else 100 * depth
     unsettled = table.acting[order]
@@ -69,45 +69,56 @@ def _keep_likeliest(offsets: np.ndarray, origins: np.ndarray, chances: np.ndarra
         start, offsets[state + 1] = offsets[state + 1], kept
 
 
-def _renumbered_rows(table: Table, order: np.ndarray, numbers: np.ndarray) -> tuple[Any, ...]:
-    """The arrays that are swept, with state `order[i]` as state i."""
+def _renumbered_rows(table: Table, numbers: np.ndarray) -> tuple[Any, ...]:
+    """The arrays that are swept, with each state under its new number."""
     moves, n_rows = table.transitions, len(table.states)
-    first_rows = np.cumsum(np.bincount(table.states + 1, minlength=table.n_states + 1))
-    given = first_rows, np.argsort(table.states, kind="stable"), table.rewards, table.stops
     # Unsigned indices spare compiled code a test for negative ones.
-    indices = (np.zeros(size, np.uint32) for size in (len(order) + 1, n_rows + 1, moves.nnz))
+    indices = (np.zeros(size, np.uint32) for size in (len(numbers) + 1, n_rows + 1, moves.nnz))
     rows = *indices, np.empty(moves.nnz), np.empty(n_rows)
-    _copy_rows(given, (moves.indptr, moves.indices, moves.data), table.gamma, order, numbers, rows)
+    given = table.states, table.rewards, table.stops, moves.indptr, moves.indices, moves.data
+    _copy_rows(given, table.gamma, numbers, rows)
     return rows
 
 
 @kernel
 def _copy_rows(
-    given: tuple[np.ndarray, ...],
-    moves: tuple[np.ndarray, ...],
-    gamma: float,
-    order: np.ndarray,
-    numbers: np.ndarray,
-    rows: tuple[np.ndarray, ...],
+    given: tuple[np.ndarray, ...], gamma: float, numbers: np.ndarray, rows: tuple[np.ndarray, ...]
 ) -> None:
-    """Each action is repeated until it leaves its state, so that no row leads to its own state."""
-    (old_first_rows, old_rows, old_rewards, stops), (old_offsets, targets, chances) = given, moves
+    """Each action is repeated until it leaves its state, so that no row leads to its own state.
+
+    The old rows are read in their order, because waiting to read is slower than waiting to write.
+    """
+    states, old_rewards, stops, old_offsets, targets, chances = given
     first_rows, offsets, next_states, weights, rewards = rows
-    row = entry = 0
-    for number, state in enumerate(order):
-        for old in old_rows[old_first_rows[state] : old_first_rows[state + 1]]:
-            leaves = stops[old]
-            for i in range(old_offsets[old], old_offsets[old + 1]):
-                if targets[i] != state and chances[i] > 0:
-                    next_states[entry], weights[entry] = numbers[targets[i]], gamma * chances[i]
-                    leaves, entry = leaves + weights[entry], entry + 1
-            for i in range(offsets[row], entry):
-                weights[i] /= leaves
-            # An action that never leaves, at gamma 1, loses for ever.
-            rewards[row] = old_rewards[old] / leaves if leaves > 0 else -np.inf
-            row += 1
-            offsets[row] = entry
-        first_rows[number + 1] = row
+    new_rows = np.empty(len(states), np.uint32)
+    for old, state in enumerate(states):
+        new_rows[old] = first_rows[numbers[state] + 1]
+        first_rows[numbers[state] + 1] += 1
+    _add_up(first_rows)
+    for old, state in enumerate(states):
+        new_rows[old] += first_rows[numbers[state]]
+        count = 0
+        for i in range(old_offsets[old], old_offsets[old + 1]):
+            count += (targets[i] != state) & (chances[i] > 0)
+        offsets[new_rows[old] + 1] = count
+    _add_up(offsets)
+
+    for old, state in enumerate(states):
+        row, leaves = new_rows[old], stops[old]
+        for i in range(old_offsets[old], old_offsets[old + 1]):
+            leaves += gamma * chances[i] * (targets[i] != state)
+        entry = offsets[row]
+        for i in range(old_offsets[old], old_offsets[old + 1]):
+            if targets[i] != state and chances[i] > 0:
+                next_states[entry] = numbers[targets[i]]
+                weights[entry], entry = gamma * chances[i] / leaves, entry + 1
+        # An action that never leaves, at gamma 1, loses for ever.
+        rewards[row] = old_rewards[old] / leaves if leaves > 0 else -np.inf
+
+
+def _add_up(counts: np.ndarray) -> None:
+    for i in range(1, len(counts)):
+        counts[i] += counts[i - 1]
 
 
 @kernel
