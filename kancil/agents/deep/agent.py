@@ -29,9 +29,9 @@ def backend() -> ModuleType:
         from kancil.agents.deep import backend as module
     except ModuleNotFoundError as error:
         raise ValueError(
-            f"The agents dqn, ppo and a2c need the deep extra ({error}). "
-            "Install stable-baselines3, or in a clone of Kancil "
-            'run: python -m pip install --constraint constraints.txt --editable ".[deep]"'
+            f"The agents dqn, ppo and a2c need the deep extra ({error}). Install "
+            "stable-baselines3, or in a clone of Kancil "
+            'run: python -m pip install --editable ".[deep]"'
         ) from error
     return module
 

@@ -73,7 +73,7 @@ class DaskPool:
         except ModuleNotFoundError as error:
             raise ValueError(
                 "A cluster needs the cluster extra. Install dask[distributed], or in a clone run: "
-                'python -m pip install --constraint constraints.txt --editable ".[cluster]"'
+                'python -m pip install --editable ".[cluster]"'
             ) from error
         # It warns of each result that a lost worker held, though that run is simply done again.
         logging.getLogger("distributed.client").setLevel(logging.ERROR)
