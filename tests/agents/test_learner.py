@@ -1,4 +1,5 @@
 import signal
+from functools import cache
 
 import gymnasium as gym
 import numpy as np
@@ -24,12 +25,13 @@ OUR_ENVIRONMENTS = [
     ("kancil/Gambler-v0", {}),
     ("kancil/CarRental-v0", {}),
 ]
+made_once = cache(gym.make)  # the car rental's model takes longer to build than to learn in
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if not AGENTS[name].needs_a_model])
 @pytest.mark.parametrize(("env_id", "arguments"), OUR_ENVIRONMENTS)
 def test_both_loops_learn_the_same_table(name, env_id, arguments):
-    fast, slow = (make(name, env, seed=3) for env in both_ways(gym.make(env_id, **arguments)))
+    fast, slow = (make(name, env, seed=3) for env in both_ways(made_once(env_id, **arguments)))
     assert fast.compiled and not slow.compiled
     fast.learn(1000)
     slow.learn(300).learn(700)
