@@ -1,6 +1,5 @@
 """Setting up the processes that are Kancil's own: a command, and the workers of a study."""
 
-import atexit
 import gc
 import os
 import threading
@@ -8,9 +7,8 @@ import time
 
 
 def collect_garbage_seldom() -> None:
-    """Imports make many objects, which all stay. Going over them slows start and exit."""
+    """Imports make many objects, which all stay. Going over them slows start-up."""
     gc.set_threshold(max(20_000, gc.get_threshold()[0]))
-    atexit.register(gc.freeze)
 
 
 def begin_worker(parent: int) -> None:

@@ -78,3 +78,29 @@ def test_learning_needs_neither_a_compiler_nor_room_for_its_cache(tmp_path):
     assert float(learn_in_a_new_process({"NUMBA_DISABLE_JIT": "1"}).stdout) == expected
     cramped = learn_in_a_new_process({"NUMBA_CACHE_DIR": str(tmp_path)}, fill_the_disk)
     assert float(cramped.stdout) == expected and "cannot be cached" in cramped.stderr
+
+
+def test_an_environment_can_finish_its_log_when_the_command_ends(tmp_path):
+    (tmp_path / "logged.py").write_text("""
+import gymnasium as gym
+
+class Logged(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+    exploration_budget = 0
+
+    def __init__(self):
+        self.log = open("steps.log", "a")
+
+    def __del__(self):
+        self.log.close()
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.log.write("step\\n")
+        return 0, 1.0, True, False, {}
+""")
+    line = [sys.executable, "-m", "kancil", "train", "logged.py", "--steps", "200"]
+    subprocess.run(line, cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "steps.log").read_text().count("step") >= 200
