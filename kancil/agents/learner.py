@@ -15,7 +15,7 @@ from kancil.agents.engine.step import NONE, Choice
 from kancil.agents.engine.values import AnyValues, TableValues
 from kancil.agents.explanations import Estimates, Explanation, LookAhead
 from kancil.agents.features.numbering import Numbering
-from kancil.agents.rule_agent import RuleAgent
+from kancil.agents.rule_agent import RuleAgent, is_kancils
 from kancil.agents.saving import restore
 from kancil.checks import one_of, whole_number
 from kancil.inspection.contract import Batch
@@ -140,10 +140,10 @@ class Learner(RuleAgent, abstract=True):
         return self._values if type(self)._probabilities is Learner._probabilities else None
 
     def _algorithm(self) -> Algorithm:
-        rule = (self.is_linear and self._rule_class("linear_rule")) or type(self).rule
+        rule = self._rule_in_use(self.is_linear)
         choose = self._own_choice() or EXPLORATIONS[self.exploration].choose
-        is_ours = _is_kancils(rule) and _is_kancils(choose)
-        choose = choose if _is_kancils(choose) else choices.checked(choose)
+        is_ours = is_kancils(rule) and is_kancils(choose)
+        choose = choose if is_kancils(choose) else choices.checked(choose)
         return Algorithm(self.name, rule, choose, self._is_on_policy, self.learns_q, False, is_ours)
 
     def _own_choice(self) -> ChooseAction | None:
@@ -157,7 +157,7 @@ class Learner(RuleAgent, abstract=True):
     def _is_on_policy(self) -> bool:
         if self.on_policy is not None:
             return self.on_policy
-        return _is_kancils(rule := type(self).rule) or mentions(rule, "next_action")
+        return is_kancils(rule := type(self).rule) or mentions(rule, "next_action")
 
     def _action_values(self, observation: Batch) -> np.ndarray:
         return self._values.of(observation)
@@ -218,7 +218,3 @@ class Learner(RuleAgent, abstract=True):
         choose: Any = self._own_choice() or EXPLORATIONS[self.exploration].choose
         names = getattr(getattr(choose, "__code__", None), "co_names", ())
         return "its choice of actions" if "visits" in names else None
-
-
-def _is_kancils(function: object) -> bool:
-    return str(function.__module__).startswith("kancil.")

@@ -13,7 +13,7 @@ from kancil.agents.engine.step import Policies
 from kancil.agents.explanations import Estimates
 from kancil.agents.features.numbering import Numbering, can_be_numbered, rows_of_states
 from kancil.agents.followed import Followed
-from kancil.agents.rule_agent import RuleAgent
+from kancil.agents.rule_agent import RuleAgent, is_kancils
 from kancil.agents.tabulating import MustBePlayedError
 from kancil.inspection.contract import Action, Batch
 from kancil.inspection.masks import by_action
@@ -104,7 +104,7 @@ class Predictor(RuleAgent, abstract=True):
 
     def _algorithm(self) -> Algorithm:
         rule = type(self).rule
-        is_ours = str(rule.__module__).startswith("kancil.")
+        is_ours = is_kancils(rule)
         # The deadly triad (Sutton and Barto, section 11.3) is something to show, and no fault.
         may_diverge = self.behaviour is not None and not isinstance(
             self._values.features, Numbering

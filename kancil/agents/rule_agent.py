@@ -217,7 +217,7 @@ class RuleAgent(RunningAgent, abstract=True):
     def _settings_changed(self, old: dict[str, Any]) -> None:
         self._check_rates()
         self._latest_job = None
-        if old.keys() <= RATES and self.new_memory.__module__.startswith("kancil."):
+        if old.keys() <= RATES and is_kancils(self.new_memory):
             return
         as_it_was = copy.copy(self)
         vars(as_it_was).update(old)
@@ -240,7 +240,7 @@ class RuleAgent(RunningAgent, abstract=True):
 
     def _made_memory(self) -> Memory:
         self._tables_given = 0
-        if self.new_memory.__module__.startswith("kancil."):
+        if is_kancils(self.new_memory):
             return self.new_memory()
         with Randomness(self.seed if self.seed is not None else int(self._rng.integers(2**32))):
             memory = self.new_memory()
@@ -254,7 +254,7 @@ class RuleAgent(RunningAgent, abstract=True):
     def _learned_parts(self) -> Iterator[tuple[str, Changing]]:
         yield from self._values.arrays().items()
         for name, part in changing_parts(self.memory):
-            if not (name.startswith("memory.scratch") and self.moves_weights):
+            if name.split(".")[1:2] != ["scratch"] or not self.moves_weights:
                 yield (
                     name,
                     self._values.learned_part(part) if isinstance(part, np.ndarray) else part,
@@ -266,6 +266,9 @@ class RuleAgent(RunningAgent, abstract=True):
             if name in vars(cls) or "rule" in vars(cls):
                 return getattr(cls, name) if name in vars(cls) else None
         return None
+
+    def _rule_in_use(self, is_linear: bool) -> Any:
+        return (is_linear and self._rule_class("linear_rule")) or type(self).rule
 
     def _new_values(self, features: Any) -> AnyValues:
         counter = self._what_counts_visits()
@@ -281,8 +284,7 @@ class RuleAgent(RunningAgent, abstract=True):
             raise self._needs_a_table(f"{counter} counts visits")
         if not (self.is_one_step or self._rule_class("moves_weights")):
             raise self._needs_a_table("its rule changes more states than those of one step")
-        rule = self._rule_class("linear_rule") or type(self).rule
-        is_ours = rule.__module__.startswith("kancil.")
+        is_ours = is_kancils(self._rule_in_use(is_linear=True))
         return LinearValues(made, *shape, sees_every_change=is_ours and not self.moves_weights)
 
     def _what_counts_visits(self) -> str | None:
@@ -309,3 +311,7 @@ class RuleAgent(RunningAgent, abstract=True):
 
 def _shapes(memory: Memory) -> list[tuple[int, ...]]:
     return [part.shape for _, part in changing_parts(memory) if isinstance(part, np.ndarray)]
+
+
+def is_kancils(function: object) -> bool:
+    return str(function.__module__).startswith("kancil.")

@@ -58,7 +58,7 @@ def tabulate(
     try:
         policy = (
             _asked_everywhere(agent, actions, mdp, is_greedy)
-            if isinstance(agent, Agent | Predicts)
+            if isinstance(agent, Agent | Predicts)  # a protocol alone is slow to check
             else _by_state(agent, mdp)
         )
         if mdp.is_explored:

@@ -106,6 +106,7 @@ def _modified_policy_iteration(table: Table, tolerance: float) -> Iterator[np.nd
             return
 
         # Sweeping the close rivals along with the best actions saves most of the full backups.
+        # Where nearly all are rivals, copying them costs more than it saves.
         is_rival = backups >= (values - RIVALRY * width)[table.states]
         rivals = table if is_rival.mean() > 0.9 else table.select(np.flatnonzero(is_rival))
         enough, before = max(target, width * SHRINKAGE), math.inf

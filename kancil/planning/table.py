@@ -172,7 +172,7 @@ def _gather(mdp: MDP, pairs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     """The offsets and the outcome arrays of these state-action pairs alone."""
     all_offsets, *outcomes = mdp.outcomes
     starts = all_offsets[pairs]
-    lengths = all_offsets[1:][pairs] - starts
+    lengths = all_offsets[pairs + 1] - starts
     offsets = _offsets(lengths)
     if offsets[-1] < all_offsets[-1]:
         wanted = spans(starts, lengths)

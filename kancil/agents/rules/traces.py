@@ -34,7 +34,7 @@ DROPPING_PERIOD = 8  # steps. Looking for faded traces takes longer than using t
 
 class Traces(NamedTuple):
     lam: float
-    scratch: TraceVector  # z
+    scratch: TraceVector  # z. Scratch is not saved as it stands: `state_dict` makes it a matrix
     old_value: np.ndarray  # V_old or Q_old of the true online rules, as an array of one
     weights: Any = None
 
