@@ -12,6 +12,7 @@ from kancil.cli import (
     evolve,
     explain,
     listing,
+    options,
     score,
     solve,
     sweep,
@@ -49,7 +50,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' default for pipes has no arrows
     try:
-        app(prog_name="kancil")
+        with options.until_the_end:
+            app(prog_name="kancil")
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import tomllib
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,11 +60,13 @@ Paper = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that already exist.")]
 
+until_the_end = ExitStack()  # of the command
+
 
 def open_env(name: str, env_args: list[str] | None) -> gym.Env:
     from kancil.envs import make_env
 
-    return make_env(name, **pairs(env_args))
+    return until_the_end.enter_context(closing(make_env(name, **pairs(env_args))))
 
 
 def labelled(agents: Any, labels: str | None) -> Any:

@@ -2,7 +2,9 @@
 
 import inspect
 import os
+import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
 from difflib import get_close_matches
 from functools import partial
 from pathlib import PurePath
@@ -36,22 +38,35 @@ def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
     return _recipe(name, env_args)()
 
 
+def opened(env: gym.Env | FilePath) -> AbstractContextManager[gym.Env]:
+    """For a `with` block. One that is made here from its name is closed at the end."""
+    is_name = isinstance(env, str | os.PathLike)
+    return closing(make_env(env)) if is_name else nullcontext(as_env(env))  # type: ignore[arg-type]
+
+
 def make_copyable(name: FilePath, env_args: dict[str, Any]) -> gym.Env:
     """`make_env`, for work that needs many copies. If one cannot be had, another is made."""
     recipe = _recipe(name, env_args)
     env = recipe()
     if isinstance(env.unwrapped, MazeEnv) or not is_shared(copy_env(env), env):
         return env
+    env.close()
     return Remade(recipe, env.render_mode)
 
 
 class Remade(gym.Wrapper):
-    """An environment that cannot be copied, but that nobody has changed since it was made."""
+    """An environment that cannot be copied, but that nobody has changed since it was made.
+
+    It holds something, such as a file, so it is closed as soon as nobody uses it.
+    """
 
     def __init__(self, recipe: Callable[[], gym.Env], render_mode: str | None = None) -> None:
         super().__init__(recipe())
         self.unwrapped.render_mode = render_mode
-        self._recipe = recipe
+        self._recipe, self._close_once = recipe, weakref.finalize(self, self.env.close)
+
+    def close(self) -> None:
+        self._close_once()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Remade, (self._recipe, self.render_mode)

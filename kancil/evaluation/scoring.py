@@ -1,6 +1,5 @@
 """How good an agent is, and how far from the best possible."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -15,7 +14,7 @@ from kancil.agents.fit import check_fit, describe_env
 from kancil.agents.given_policies import as_policy
 from kancil.agents.tabulating import MustBePlayedError, batch_policy, tabulate
 from kancil.checks import one_of, whole_number
-from kancil.envs import make_env
+from kancil.envs.lookup import opened
 from kancil.evaluation.intervals import mean_interval
 from kancil.evaluation.sampling import USUAL_EPISODES, play_episodes
 from kancil.files import FilePath
@@ -138,11 +137,11 @@ def score(
     Otherwise the score is estimated from `episodes` episodes of at most `max_steps` steps.
     `gamma` defaults to the agent's own, or else to the environment's.
     """
-    env = make_env(env) if isinstance(env, str | os.PathLike) else env
     gamma = getattr(agent, "gamma", None) if gamma is None else gamma
-    scorer = Scorer(env, gamma)
-    agent = as_policy(agent, scorer.env, table)
-    return scorer(agent, episodes=episodes, max_steps=max_steps, seed=seed, policy=policy)
+    with opened(env) as scored:
+        scorer = Scorer(scored, gamma)
+        agent = as_policy(agent, scorer.env, table)
+        return scorer(agent, episodes=episodes, max_steps=max_steps, seed=seed, policy=policy)
 
 
 class Scorer:

@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 
 from kancil.checks import one_of
-from kancil.envs import make_env
+from kancil.envs.lookup import opened
 from kancil.envs.maze.env import textbook_gamma
 from kancil.explaining.given import Given, column_of
 from kancil.explaining.working import Sheet
 from kancil.inspection.actions import Actions
-from kancil.inspection.manners import as_env
 from kancil.inspection.offers import action_names, gamma_for, state_parts
 from kancil.inspection.outcomes import Outcomes
 from kancil.planning import MDP
@@ -61,8 +61,11 @@ def is_a_table(given: Given) -> bool:
 def model_of(page: Sheet, given: Given) -> Model:
     if is_a_table(given):
         return _from_transitions(given.table(page))
-    source = "4x3" if given.data is None else given.data
-    env = make_env(source) if isinstance(source, str | os.PathLike) else as_env(source)
+    with opened("4x3" if given.data is None else given.data) as env:
+        return _from_env(env)
+
+
+def _from_env(env: gym.Env) -> Model:
     mdp, actions = MDP.from_env(env), Actions(env.action_space)
     if mdp.n_states > MOST_STATES:
         raise ValueError(

@@ -74,6 +74,10 @@ class Adapted(gym.Env):
         truncated = isinstance(info, dict) and bool(info.get("TimeLimit.truncated"))
         return observation, reward, bool(done) and not truncated, truncated, info
 
+    def close(self) -> None:
+        if callable(getattr(self.inner, "close", None)):
+            self.inner.close()
+
 
 def _is_info(value: object) -> bool:
     return value is None or isinstance(value, dict)

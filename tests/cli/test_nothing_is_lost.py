@@ -80,27 +80,56 @@ def test_learning_needs_neither_a_compiler_nor_room_for_its_cache(tmp_path):
     assert float(cramped.stdout) == expected and "cannot be cached" in cramped.stderr
 
 
-def test_an_environment_can_finish_its_log_when_the_command_ends(tmp_path):
-    (tmp_path / "logged.py").write_text("""
+LOGGED = """
 import gymnasium as gym
 
-class Logged(gym.Env):
+class Logged({base}):
     observation_space = action_space = gym.spaces.Discrete(2)
     exploration_budget = 0
 
     def __init__(self):
-        self.log = open("steps.log", "a")
+        self.log, self.steps = open("steps.log", "a"), 0
 
-    def __del__(self):
-        self.log.close()
+    def {ending}(self):
+        print(self.steps, file=self.log, flush=True)
 
     def reset(self, seed=None, options=None):
-        return 0, {}
+        return 0, {{}}
 
     def step(self, action):
-        self.log.write("step\\n")
-        return 0, 1.0, True, False, {}
-""")
+        self.steps += 1
+        return 0, 1.0, True, False, {{}}
+"""
+
+
+def logged_steps():
+    return list(map(int, Path("steps.log").read_text().split()))
+
+
+def test_an_environment_can_finish_its_log_as_python_ends(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("logged.py").write_text(LOGGED.format(base="gym.Env", ending="__del__"))
     line = [sys.executable, "-m", "kancil", "train", "logged.py", "--steps", "200"]
-    subprocess.run(line, cwd=tmp_path, check=True, capture_output=True)
-    assert (tmp_path / "steps.log").read_text().count("step") >= 200
+    subprocess.run(line, check=True, capture_output=True)
+    assert max(logged_steps()) >= 200
+
+
+@pytest.mark.parametrize("base", ["gym.Env", "object"])
+def test_a_command_closes_its_environment_once(kancil_command, base):
+    Path("logged.py").write_text(LOGGED.format(base=base, ending="close"))
+    assert kancil_command("train logged.py --steps 200")[0] == 0
+    (steps,) = logged_steps()
+    assert steps >= 200
+
+
+def test_it_is_closed_after_an_error_too(kancil_command):
+    Path("logged.py").write_text(LOGGED.format(base="gym.Env", ending="close"))
+    assert kancil_command("train logged.py --set alpha=-1")[0] == 1
+    assert logged_steps() == [0]
+
+
+def test_a_study_closes_the_environment_of_every_run(kancil_command):
+    Path("logged.py").write_text(LOGGED.format(base="gym.Env", ending="close"))
+    line = "compare logged.py --seeds 3 --steps 77 --checkpoints 1 --episodes 5 --workers 1"
+    assert kancil_command(line)[0] == 0
+    assert logged_steps().count(77) == logged_steps().count(5) == 6

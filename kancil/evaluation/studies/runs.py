@@ -15,6 +15,7 @@ from kancil.agents import Agent
 from kancil.agents.foreign import Foreign
 from kancil.agents.planners import Planner
 from kancil.agents.registry import build
+from kancil.envs.lookup import Remade
 from kancil.evaluation.scoring import Scorer
 
 FIRST_COLUMNS = ("episodes", "online_return", "value", "optimum", "gap", "never_ends", "exact")
@@ -136,15 +137,23 @@ def _unpacked(value: Any, folder: Path) -> Any:
 def _learn_and_score(
     setup: Setup, cls: type[Agent], settings: dict[str, Any], seed: int
 ) -> np.ndarray:
-    scorer, trainer, method = setup.scorer, setup.trainer, setup.method
+    trainer = setup.trainer
     # With a model or plain functions it keeps nothing past a seed, so runs can share it.
     is_plain = trainer.model or trainer.current.dynamics
     if is_plain and not trainer.current.must_be_stepped and not issubclass(cls, Foreign):
         trainer.current.lend_to(env := trainer.env)
     else:
         env = trainer.new_env()
-    agent = build(cls, env, {"gamma": scorer.gamma, "seed": seed} | settings)
-    rows = []
+    try:
+        agent = build(cls, env, {"gamma": setup.scorer.gamma, "seed": seed} | settings)
+        return _measured(setup, agent, seed)
+    finally:
+        if isinstance(env, Remade) and env is not trainer.env:
+            env.close()  # now, because a worker is stopped without warning
+
+
+def _measured(setup: Setup, agent: Agent, seed: int) -> np.ndarray:
+    scorer, trainer, method, rows = setup.scorer, setup.trainer, setup.method, []
     for checkpoint in setup.checkpoints:
         episodes, steps, earned = len(agent.episodes), agent.steps, agent.earned
         if method.counts_episodes:
