@@ -89,9 +89,7 @@ class Agent:
         self.n_actions = self._actions.n
         self._check_actions()
         # Spawned streams differ from each other and from that of `env.reset(seed=seed)`.
-        self._rng, self._predict_rng = map(
-            np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2)
-        )
+        self._rng = self._stream(0)
         self.steps = 0
         self.episodes = EpisodeLog()
         self._is_blank = True
@@ -331,6 +329,13 @@ class Agent:
 
     def _model_changed(self) -> None:
         """The environment has been edited, and `_model` is new."""
+
+    def _stream(self, number: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
+
+    @functools.cached_property
+    def _predict_rng(self) -> np.random.Generator:
+        return self._stream(1)
 
     @functools.cached_property
     def _model(self) -> CurrentModel:

@@ -62,7 +62,9 @@ class EpisodeLog:
         if not len(rows):
             return
         # One after another, so that rounding does not depend on how the rows were batched.
-        self.total = float(np.concatenate(([self.total], rows[:, 0])).cumsum()[-1])
+        returns = rows[:, 0].astype(float)
+        returns[0] += self.total
+        self.total = float(np.add.accumulate(returns)[-1])
         while self._kept(count) > max(MOST_ROWS, len(self._rows)):
             self._make_room(self.since(0)[::2], len(self._rows))
             self.stride *= 2

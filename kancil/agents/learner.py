@@ -126,11 +126,15 @@ class Learner(RuleAgent, abstract=True):
             if not isinstance(values.features, Numbering):
                 return None
             return Estimates(self.q.copy(), self.state_values.copy(), values.stored.state_visits)
-        parts = []
+        parts: list[tuple[np.ndarray, ...]] = []
         for states, seen in mdp.observations.in_batches():
-            q = self._masked(self._action_values(seen), mdp.allowed[states])
+            q = self._action_values(seen)
+            if mdp.has_illegal_actions or np.count_nonzero(q == -np.inf):
+                q = self._masked(q, mdp.allowed[states])
             parts.append((q, self._state_values(seen, q), values.visits_to(seen).sum(axis=1)))
-        q, state_values, visits = map(np.concatenate, zip(*parts, strict=True))
+        if len(parts) > 1:
+            parts = [tuple(map(np.concatenate, zip(*parts, strict=True)))]
+        q, state_values, visits = parts[0]
         counts = None if self.is_linear else visits
         return Estimates(q, state_values, counts, is_of_the_return=self.estimates_the_return)
 

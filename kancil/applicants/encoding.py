@@ -1,10 +1,14 @@
 """A table's features as a matrix of numbers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:  # a study's workers hold an encoding, and start sooner without pandas
+    import pandas as pd
 
 MOST_CELLS = 500_000_000
 _LARGEST = float(np.finfo(np.float32).max)
@@ -21,7 +25,7 @@ class _Numbers:
         return [self.name, f"{self.name} is blank"] if self.has_blanks else [self.name]
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        if not pd.api.types.is_numeric_dtype(column):
+        if not _is_numeric(column):
             raise ValueError(f"The column {self.name} must hold numbers, as it did before.")
         values = column.to_numpy(float)
         if (np.abs(values) > _LARGEST).any():
@@ -41,6 +45,8 @@ class _Categories:
         return [f"{self.name}={category}" for category in self.categories]
 
     def encode(self, column: pd.Series) -> np.ndarray:
+        import pandas as pd
+
         codes = pd.Index(self.categories).get_indexer(pd.Index(column))
         return codes[:, None] == np.arange(len(self.categories))
 
@@ -78,6 +84,10 @@ def _part_for(name: str, column: pd.Series) -> _Numbers | _Categories:
     known = column.dropna()
     if known.empty:
         raise ValueError(f"The column {name} is empty.")
-    if pd.api.types.is_numeric_dtype(column):
+    if _is_numeric(column):
         return _Numbers(name, float(known.median()), len(known) < len(column))
     return _Categories(name, sorted(known.unique(), key=str))
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "biufc"

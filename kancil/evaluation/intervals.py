@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # which loads its parts on first use
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
 TIE = 1e-9  # values that differ by less than this share are equal
@@ -19,7 +19,7 @@ def mean_interval(samples: ArrayLike, confidence: float = CONFIDENCE) -> tuple[f
     if len(samples) < 2 or not np.isfinite(samples).all() or are_equal(samples):
         return math.nan, math.nan
     error = samples.std(ddof=1) / math.sqrt(len(samples))
-    margin = stdtrit(len(samples) - 1, (1 + confidence) / 2) * error
+    margin = scipy.special.stdtrit(len(samples) - 1, (1 + confidence) / 2) * error
     return float(samples.mean() - margin), float(samples.mean() + margin)
 
 

@@ -1,7 +1,8 @@
 """How good an agent is, and how far from the best possible."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -157,7 +158,7 @@ class Scorer:
         self.judge = None if self.model else own_judge(env, self.gamma)
         self.optimum = self.judge.optimum if self.judge else None
         self.references = self.judge.references if self.judge else {}
-        self._latest: tuple[np.ndarray, Score] | None = None
+        self._latest: tuple[np.ndarray, Callable[..., Score]] | None = None
         self.task, self._stages = changing_task(env), dict[object, Scorer]()
         self._evaluated: Evaluated | None = None
         if self.task and (change := change_to_behaviour(env)):
@@ -221,7 +222,7 @@ class Scorer:
                 if self._latest is None or not np.array_equal(table, self._latest[0]):
                     self._latest = table, self._exact(self.model, table)
                 error = self._value_error(agent, self.model, None if is_greedy else table)
-                return replace(self._latest[1], policy=policy, value_error=error)
+                return self._latest[1](policy=policy, value_error=error)
             if self.judge and hasattr(agent, "predict") and is_greedy:
                 return self._judged(self.judge, agent, episodes or USUAL_EPISODES, seed)
         except MustBePlayedError as fault:
@@ -298,10 +299,11 @@ class Scorer:
         if self._hides_state and not estimates.is_of_its_policy:
             return None
         true = self.true_values(own)
+        if np.count_nonzero(np.isnan(estimates.values)):
+            return np.inf
         with np.errstate(invalid="ignore", over="ignore"):
             errors = np.abs(estimates.values - true)[mdp.reachable]
-            error = float(np.hypot.reduce(errors) / np.sqrt(len(errors)))  # squares may overflow
-        return np.inf if np.isnan(estimates.values).any() else error
+            return float(np.hypot.reduce(errors)) / math.sqrt(len(errors))  # squares may overflow
 
     def true_values(self, policy: np.ndarray | None) -> np.ndarray:
         """Of each state of the model: under this policy, or with None under the best."""
@@ -358,7 +360,8 @@ class Scorer:
             _episode_return=partial(float, episode_return),
         )
 
-    def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Score:
+    def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Callable[..., Score]:
+        """All of a score that depends on the policy alone."""
         evaluated = self._evaluate(policy)
         value = mdp.start_value(evaluated.values)
         gap = wrong_states = None
@@ -367,8 +370,9 @@ class Scorer:
             if -2 * self.solution.error_bound - rounding <= gap <= rounding:
                 gap = 0.0  # the difference is the planner's rounding
             taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
-            wrong_states = np.flatnonzero((taken & self._is_wrong).any(axis=1))
-        return Score(
+            wrong_states = (taken & self._is_wrong).any(axis=1).nonzero()[0]
+        return partial(
+            Score,
             value,
             self.optimum,
             gap,

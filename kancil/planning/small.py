@@ -26,14 +26,16 @@ class Evaluated:
             if chances.shape != mdp.legal.shape or chances.dtype != float:
                 chances = checked_policy(mdp, policy)
             chances = chances if chances.ndim == 2 else np.eye(mdp.n_actions)[chances]
-            moves, rewards, ends = np.zeros((n, n)), np.zeros(n), mdp.terminal.astype(float)
             chances = np.ascontiguousarray(chances)
-            self._is_small = _fill_chain(*mdp.outcomes, chances, moves, rewards, ends)
+            self._moves, self._rewards, ends = np.zeros((n, n)), np.zeros(n), 1.0 * mdp.terminal
+            self._is_small = _fill_chain(*mdp.outcomes, chances, self._moves, self._rewards, ends)
         if self._is_small:
-            self._moves, self._rewards, self._reached = moves, rewards, mdp.start > 0
-            self._is_trapped = _is_trapped(moves, self._reached, ends > 0)
-            stops = (1 - gamma) + gamma * ends
-            if _eliminate(gamma * moves, rewards.copy(), stops, self.values):
+            visited = np.empty(n, np.uint32)
+            count, self._is_trapped = _search(self._moves, mdp.start > 0, ends > 0, visited)
+            self._visited = visited[:count]
+            if _eliminate(
+                gamma * self._moves, self._rewards.copy(), ends, float(gamma), self.values
+            ):
                 return
         self.values = evaluate_policy(mdp, policy, gamma, allow_infinite=True)
 
@@ -45,14 +47,12 @@ class Evaluated:
     def episode_return(self) -> float | None:
         mdp, limit = self._mdp, self._mdp.time_limit
         if self._is_small and limit:
-            moves, visited = self._moves, np.flatnonzero(self._reached)
-            entries = np.flatnonzero((moves > 0) & self._reached[:, None])
-            if limit * (len(entries) + len(visited)) <= MOST_WORK:
-                places = (self._reached.cumsum() - 1).astype(np.uint32)
-                origins, targets = places[entries // len(moves)], places[entries % len(moves)]
-                chances, rewards = moves.take(entries), self._rewards[visited]
-                here, there = mdp.start[visited], np.zeros(len(visited))
-                return _total(origins, targets, chances, rewards, here, there, limit)
+            n, moves = len(self._visited), self._moves.take(self._visited, 0).take(self._visited, 1)
+            origins, targets = moves.nonzero()
+            if limit * (len(origins) + n) <= MOST_WORK:
+                rewards, here = self._rewards.take(self._visited), mdp.start.take(self._visited)
+                places = origins.astype(np.uint32), targets.astype(np.uint32)
+                return _total(*places, moves[origins, targets], rewards, here, np.zeros(n), limit)
         return episodes.episode_return(mdp, self.policy)
 
 
@@ -93,9 +93,11 @@ def _fill_chain(
 
 @kernel
 def _eliminate(
-    moves: np.ndarray, rewards: np.ndarray, stops: np.ndarray, values: np.ndarray
+    moves: np.ndarray, rewards: np.ndarray, stops: np.ndarray, gamma: float, values: np.ndarray
 ) -> bool:
     """Remove one state at a time, without subtracting (Grassmann, Taksar and Heyman, 1985)."""
+    for state in range(len(values)):  # discounting is one more chance to stop
+        stops[state] = (1 - gamma) + gamma * stops[state]
     for gone in range(len(values) - 1, -1, -1):
         leaves = stops[gone]
         for other in range(gone):
@@ -121,22 +123,29 @@ def _eliminate(
 
 
 @kernel
-def _is_trapped(moves: np.ndarray, reached: np.ndarray, can_end: np.ndarray) -> bool:
-    """Whether some state is reached from which no episode ends. Both masks grow in place."""
-    n, has_grown = len(moves), True
+def _search(
+    moves: np.ndarray, reached: np.ndarray, can_end: np.ndarray, visited: np.ndarray
+) -> tuple[int, bool]:
+    """List the states that are reached. How many, and is there one from which no episode ends?"""
+    count = done = 0
+    for state in range(len(moves)):
+        if reached[state]:
+            visited[count], count = state, count + 1
+    while done < count:
+        for state in range(len(moves)):
+            if moves[visited[done], state] > 0 and not reached[state]:
+                reached[state], visited[count], count = True, state, count + 1
+        done += 1
+    has_grown, is_trapped = True, False
     while has_grown:
-        has_grown = False
-        for one in range(n):
-            for other in range(n):
-                if moves[one, other] > 0:
-                    if reached[one] and not reached[other]:
-                        reached[other] = has_grown = True
-                    if can_end[other] and not can_end[one]:
-                        can_end[one] = has_grown = True
-    is_trapped = False
-    for state in range(n):
-        is_trapped |= reached[state] and not can_end[state]
-    return is_trapped
+        has_grown = is_trapped = False
+        for i in range(count):
+            one = visited[count - 1 - i]  # the last are usually nearest to an end
+            for j in range(0 if can_end[one] else count):
+                if moves[one, visited[j]] > 0 and can_end[visited[j]]:
+                    can_end[one] = has_grown = True
+            is_trapped |= not can_end[one]
+    return count, is_trapped
 
 
 @kernel

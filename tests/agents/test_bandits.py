@@ -3,10 +3,15 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import kancil
 from kancil.agents import Bandit, LinUCB, LogisticUCB, make
+from kancil.agents.bandits.posterior import _likeliest_logit
 from kancil.applicants.cohort import synthetic_cohort
 from kancil.components.catalogue import FOR_TABLES
 from tests.agents.test_saving import SAMPLES
@@ -186,3 +191,12 @@ def test_columns_in_another_order_are_refused(tmp_path):
     ):
         with pytest.raises(ValueError, match="same order"):
             use()
+
+
+@given(st.floats(-30, 30), st.floats(0, 1e4), st.floats(0, 1))
+def test_the_likeliest_logit_is_the_root_that_bracketing_finds(mean, variance, y):
+    def excess(z):
+        return z - mean - variance * (y - expit(z))
+
+    root = brentq(excess, mean - variance - 1, mean + variance + 1)
+    assert _likeliest_logit(mean, variance, y) == pytest.approx(root, abs=1e-6)

@@ -80,7 +80,7 @@ class BayesianBandit(BanditAgent, abstract=True):
             spline_columns=spline_columns,
             knots=knots,
             is_learned=np.isin(range(self.n_actions), self._learned_actions),
-            active=np.zeros(size, dtype=np.int64),
+            active=np.zeros(size, dtype=np.uint32),
             x=np.zeros(size),
             direction=np.zeros(size),
             is_logistic=self.is_logistic,

@@ -62,8 +62,10 @@ def _project(beliefs: Beliefs, action: int, count: int) -> tuple[float, float]:
     mean = variance = 0.0
     for i in range(count):
         mean += beliefs.means[action, active[i]] * x[i]
-        for j in range(count):
-            variance += x[i] * covariance[active[i], active[j]] * x[j]
+        row, before = covariance[active[i]], 0.0
+        for j in range(i):  # the matrix is symmetric
+            before += row[active[j]] * x[j]
+        variance += x[i] * (2 * before + row[active[i]] * x[i])
     return mean, max(variance, 0.0)
 
 
@@ -121,15 +123,17 @@ def update(
 
 
 def _likeliest_logit(mean: float, variance: float, y: float) -> float:
-    """The z that solves z = mean + variance (y - sigmoid(z)), by bisection."""
-    low, high = mean + variance * (y - 1), mean + variance * y
-    while high - low > 1e-4:
-        middle = (low + high) / 2
-        if middle < mean + variance * (y - _sigmoid(middle)):
-            low = middle
-        else:
-            high = middle
-    return (low + high) / 2
+    """The z that solves z = mean + variance (y - sigmoid(z)), by Newton's method.
+
+    The sigmoid is steepest at 0, so from there no step goes too far.
+    """
+    z, chance = 0.0, 0.5
+    while True:
+        step = (mean + variance * (y - chance) - z) / (1 + variance * chance * (1 - chance))
+        z += step
+        if not abs(step) > 1e-4:
+            return z
+        chance = _sigmoid(z)
 
 
 def _sigmoid(z: float) -> float:

@@ -41,12 +41,16 @@ NO_STEPS = np.empty((0, 3))
 
 
 class Job(NamedTuple):
-    """What to run. It is prepared again only when it is another object, or holds a user's code."""
+    """What to run. It is prepared again only when a part has changed, or is a user's code."""
 
     algorithm: Algorithm
     memory: Memory
     rates: Rates
     policies: Policies | None = None
+
+    def is_like(self, other: "Job") -> bool:
+        has_the_arrays = self.memory is other.memory and self.policies is other.policies
+        return has_the_arrays and (self.algorithm, self.rates) == (other.algorithm, other.rates)
 
 
 class Runner:
@@ -125,8 +129,7 @@ class Runner:
         if self.forced_action is not None and steps:
             self.cursor, self.forced_action = self.cursor._replace(action=self.forced_action), None
         rates = Rates(*rates[:3], float(self.last_episode))
-        with ExitStack() as stack:
-            ctrl_c = stack.enter_context(interrupts.postponed())
+        with interrupts.postponed() as ctrl_c, ExitStack() as stack:
             if isinstance(world, EnvWorld):
                 stack.enter_context(world.session)
                 if algorithm.may_diverge:
@@ -210,7 +213,7 @@ class Runner:
     def _prepare(self, ask: Callable[[], Job]) -> tuple[Job, Loop, Memory]:
         job = ask()
         # A user may have edited their code, or a constant that it reads, since the last call.
-        if self._prepared and self._prepared[0] is job and self._is_all_ours(job.algorithm):
+        if self._prepared and job.is_like(self._prepared[0]) and self._is_all_ours(job.algorithm):
             return self._prepared
         try:
             if self.source:

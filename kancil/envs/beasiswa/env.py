@@ -1,18 +1,15 @@
 """Choosing scholarship holders, as a Gymnasium environment."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
-import pandas as pd
 
-from kancil.applicants.cohort import Cohort, synthetic_cohort
 from kancil.applicants.encoding import Encoding
-from kancil.applicants.reading import History, Table, prepare, read_table
-from kancil.applicants.reading.people import copies, same_person
 from kancil.checks import one_of, whole_number
 from kancil.envs.beasiswa.dynamics import (
     AWARDS_LEFT,
@@ -25,13 +22,17 @@ from kancil.envs.beasiswa.dynamics import (
     show,
 )
 from kancil.envs.beasiswa.judge import BeasiswaJudge
-from kancil.envs.beasiswa.task import Task, tasks_of_a_table
+from kancil.envs.beasiswa.task import LABEL, Task
 from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
 from kancil.inspection.contract import BatchPolicy, Dynamics
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kancil.applicants.cohort import Cohort
+
 REJECT, AWARD = 0, 1
-LABEL = "Beasiswa"
 MOST_PLANNED_STATES = 50_000_000
 
 
@@ -95,43 +96,26 @@ class BeasiswaEnv(DrawnEnv):
         hold_out: bool = True,
         sheet: str | None = None,
     ) -> None:
+        from kancil.envs.beasiswa import reading  # a study's workers start sooner without it
+
         if render_mode is not None:
             one_of("render mode", render_mode, self.metadata["render_modes"])
         self.render_mode, self._label, self._positive = render_mode, label, positive
-        self._history: History | None = None
-        data = synthetic_cohort() if data is None else data
-        if isinstance(data, Cohort):
-            if (label, positive, features, categorical) != (LABEL, None, None, ()):
-                raise ValueError(
-                    "label, positive, features and categorical describe a table of your own. "
-                    "Give it as data, or leave them out."
-                )
-            columns, chances = data.table[["IP", "SKS"]], data.probabilities
-            self.notes = [f"The {len(columns):,} applicants are synthetic."]
-        else:
-            for argument, names in (("features", features), ("categorical", categorical)):
-                if not (names is None or np.iterable(names)):
-                    raise ValueError(f"{argument} must be a list of column names, not {names!r}.")
-            table = _table(data, label, sheet)
-            history = self._history = prepare(table, label, positive, features, categorical)
-            columns, chances = history.features, np.asarray(history.outcomes, float)
-            self.notes = [f"Features: {', '.join(map(str.strip, columns))}."]
-            self.notes += [f"{note}" for note in history.notes]
-            if features is None:
-                self.notes += [
-                    f"Not used: {name.strip()} ({why})." for name, why in history.unused.items()
-                ]
+        columns, chances, self.notes, self._history, alike = reading.read(
+            data, label, positive, features, categorical, sheet
+        )
         self.quota = None if quota is None else whole_number("quota", quota, 1, len(columns))
-        if isinstance(data, Cohort) and len(columns) * (self.quota or 0) > MOST_PLANNED_STATES:
+        if alike is None and len(columns) * (self.quota or 0) > MOST_PLANNED_STATES:
             raise ValueError(
                 f"A cohort's size times the quota must be at most {MOST_PLANNED_STATES:,}."
             )
 
         self._encoding = Encoding(columns)
         rows = self._encoding.encode(columns)
-        if self._history:
-            alike = copies(columns, same_person(table.rows(columns.index)))
-            self._task, self._scored = tasks_of_a_table(rows, chances, alike, self.quota, hold_out)
+        if alike is not None:
+            self._task, self._scored = reading.tasks_of_a_table(
+                rows, chances, alike, self.quota, hold_out
+            )
             self.notes.append(_how_it_is_scored(self._task, self._scored))
         else:
             self._task = self._scored = Task(rows, chances, None, self.quota)
@@ -181,16 +165,13 @@ class BeasiswaEnv(DrawnEnv):
 
         Each row with a label counts as an award with that outcome. Contexts are laid out as `pool`.
         """
-        encoding, table = self._encoding, _table(data, self._label)
-        names = [*encoding.numeric, *encoding.categorical]
-        past = prepare(table, self._label, self._positive, names, encoding.categorical)
-        features = past.features.set_axis(names, axis=1)
-        if self._history:  # so that categories are spelled as in the pool
-            features = self._history.features_of(table).loc[features.index]
-        contexts = encoding.encode(features).astype(float)
-        rewards = np.where(past.outcomes, 1.0, -1.0)
+        from kancil.envs.beasiswa.reading import copies_of, past_awards
+
+        contexts, rewards = past_awards(
+            data, self._label, self._positive, self._encoding, self._history
+        )
         if self._scored is not self._task:
-            is_fair = ~self._scored.has_been_copied_to(contexts, rewards)
+            is_fair = ~copies_of(self._scored, contexts, rewards)
             contexts, rewards = contexts[is_fair], rewards[is_fair]
         return contexts, np.full(len(contexts), AWARD), rewards
 
@@ -231,11 +212,3 @@ def _how_it_is_scored(learned: Task, scored: Task) -> str:
     if scored is learned:
         return "Scores come from the rows that agents learn from, so remembering them pays."
     return f"Episodes show {learned.size:,} rows. Scores come from the other {scored.size:,}."
-
-
-def _table(data: Any, label: str, sheet: str | None = None) -> Table:
-    if isinstance(data, pd.DataFrame):
-        return Table.from_frame(data, "the DataFrame")
-    if not isinstance(data, str | os.PathLike):
-        raise ValueError(f"data must be a CSV or XLSX file or a DataFrame, not {data!r}.")
-    return read_table(data, sheet, lambda table: table.has(label))

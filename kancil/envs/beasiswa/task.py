@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from kancil.envs.beasiswa.dynamics import Applicants
 from kancil.envs.beasiswa.optimum import QuotaPlan
 
 HINDSIGHT, MODEL = "hindsight", "cross-validated model"
 FOLDS = 5
+LABEL = "Beasiswa"
 
 
 @dataclass(eq=False)
@@ -56,17 +56,6 @@ class Task:
             return rng.integers(self.size, size=self.size)
         return rng.permutation(self.size)
 
-    def has_been_copied_to(self, contexts: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-        """Which rows of another table are these applicants. None, unless nearly all are there."""
-        rows = np.vstack([np.c_[self.pool, self.gains], np.c_[contexts, rewards]])
-        kinds = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
-        ours, theirs = kinds[: self.size], kinds[self.size :]
-        if np.isin(ours, theirs).mean() < 0.9:
-            return np.zeros(len(theirs), dtype=bool)
-        # Rows may be equal by chance, so only as many of each kind count as there are here.
-        place = pd.Series(theirs).groupby(theirs).cumcount().to_numpy()
-        return place < np.bincount(ours, minlength=len(rows))[theirs]
-
     def plan(self, gamma: float) -> QuotaPlan | None:
         """None where there is no quota to plan for, or no true chances to plan with."""
         if not (self.is_synthetic and self.quota):
@@ -105,6 +94,7 @@ class Task:
         return round(float(shared[best][chances[best] > 0.5].sum()), 6)
 
     def _cross_validated_chances(self) -> np.ndarray | None:
+        import pandas as pd
         from sklearn.linear_model import LogisticRegression
         from sklearn.model_selection import StratifiedKFold, cross_val_predict
         from sklearn.pipeline import make_pipeline
@@ -123,24 +113,3 @@ class Task:
         ]
         rows = self.pool.astype(float)
         return cross_val_predict(model, rows, outcomes, cv=splits, method="predict_proba")[:, 1]
-
-
-def tasks_of_a_table(
-    rows: np.ndarray, outcomes: np.ndarray, copies: np.ndarray, quota: int | None, hold_out: bool
-) -> tuple[Task, Task]:
-    """The applicants to learn from, and those to be scored on.
-
-    Each half has half of either outcome, whatever the order of the file. Copies stay together.
-    """
-    if not hold_out:
-        return (whole := Task(rows, outcomes, copies, quota)), whole
-    order = np.random.default_rng(0).permutation(np.lexsort([*rows.T, outcomes]))
-    order = order[np.argsort(outcomes[order], kind="stable")]
-    is_scored = np.empty(len(rows), dtype=bool)
-    is_scored[order] = pd.factorize(copies[order])[0] % 2 == 1
-    if not is_scored.any():
-        raise ValueError("All the rows are one applicant, so none is left to score on.")
-    learned, scored = (
-        Task(rows[half], outcomes[half], copies[half], quota) for half in (~is_scored, is_scored)
-    )
-    return learned, scored

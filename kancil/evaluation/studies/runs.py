@@ -168,7 +168,7 @@ def _measured(setup: Setup, agent: Agent, seed: int) -> np.ndarray:
         has_regret = trainer is scorer and agent.plays_the_task
         measured = vars(score) | {
             "episodes": len(agent.episodes),
-            "online_return": online.mean() if len(online) else None,
+            "online_return": online.sum() / len(online) if len(online) else None,
             "episode_return": score.episode_return if is_last or is_quick else None,
             "average_reward": score.average_reward,
             "online_reward": (agent.earned - earned) / (agent.steps - steps) if plays else None,
