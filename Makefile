@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 IMPORT := PYTHONDONTWRITEBYTECODE= $(BIN)/python -c
 CLIFF := cliff --agents q-learning,sarsa --gamma 1 --steps 100000 --set epsilon=0.1 --set alpha=0.1
 
-.PHONY: demo test test-all lint libraries bench experiments
+.PHONY: demo test test-all lint pytest bench experiments
 
 demo: .venv/installed
 	@echo "A mango stall, written as plain code in examples/stall.py, and its exact best policy:"
@@ -16,8 +16,7 @@ demo: .venv/installed
 	@echo "Q-learning's greedy policy is the optimum. But see curves.png: SARSA earns more while it learns."
 
 test: .venv/installed-dev
-	$(MAKE) --no-print-directory --jobs 2 lint libraries
-	$(BIN)/pytest --numprocesses auto --quiet
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
 test-all:
 	KANCIL_ALL_TESTS=1 $(MAKE) --no-print-directory test
@@ -28,9 +27,10 @@ lint:
 	$(BIN)/mypy
 	$(IMPORT) "import kancil.viewer, kancil.evaluation.studies.plots, kancil.applicants.report, numba, ipykernel.kernelapp, nbclient"
 
-# These install on the core that mypy leaves free.
-libraries: .venv/installed-deep,cluster
+# The large libraries install on the core that mypy leaves free.
+pytest: .venv/installed-deep,cluster
 	$(IMPORT) "import torch._dynamo, stable_baselines3, skops.io, distributed"
+	$(BIN)/pytest --numprocesses auto --quiet
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/regenerate.py

@@ -28,6 +28,7 @@ from kancil.inspection.layers import change_to_behaviour, env_name
 from kancil.inspection.manners import as_env
 from kancil.inspection.offers import gamma_for, own_judge
 from kancil.planning.current import FOR_A_SCORE, CurrentModel
+from kancil.planning.finite_horizon import best_total
 from kancil.planning.hidden import policy_for_what_is_seen
 from kancil.planning.long_run import is_continuing
 from kancil.planning.small import Evaluated
@@ -321,7 +322,7 @@ class Scorer:
         if mdp is None or mdp.hides_state:
             return self.judge.best_return if self.judge else None
         if mdp.time_limit and _allows_induction(mdp):
-            return mdp.start_value(planning.backward_induction(mdp, mdp.time_limit).values[0])
+            return best_total(mdp, mdp.time_limit)
         try:
             return mdp.start_value(solve_to_scale(mdp, 1.0).values)
         except ValueError:  # it is unbounded

@@ -1,6 +1,5 @@
 """A worksheet: steps of formulas and tables, and the forms in which it is shown and saved."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -114,10 +113,9 @@ class Working:
 
 def in_words(cell: Any, lang: str) -> str:
     """Six digits, and more only to reach the decimal mark."""
-    if isinstance(cell, bool | Integral) or not isinstance(cell, Real):
-        return "" if cell is None else str(cell)
-    size = abs(float(cell))
-    text = "" if math.isnan(size) else format(cell + 0.0, ".0f" if 1e5 <= size < 1e15 else ".6g")
+    if isinstance(cell, Integral) or not isinstance(cell, Real):
+        return display.as_words(cell)
+    text = f"{float(cell):.0f}" if 1e5 <= abs(float(cell)) < 1e15 else display.as_words(cell)
     return text.replace(".", ",") if lang == "id" else text
 
 

@@ -1,5 +1,6 @@
 """Seeding every generator that other people's code may draw from, and putting each one back."""
 
+import json
 import random
 import sys
 import threading
@@ -73,9 +74,8 @@ class Randomness:
 
     def position(self) -> str:
         """Inside a block: a text that changes whenever anything is drawn."""
-        with np.printoptions(threshold=sys.maxsize):
-            states = [state_of(each) for each in (*_globals(), *self._own, self._seeds)]
-            return repr(states)
+        states = [state_of(each) for each in (*_globals(), *self._own, self._seeds)]
+        return json.dumps(states, default=lambda array: array.tobytes().hex())
 
 
 def generators_of(env: gym.Env) -> Iterator[Generator]:

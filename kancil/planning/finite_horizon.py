@@ -29,3 +29,13 @@ def backward_induction(mdp: MDP, horizon: int, gamma: float = 1.0) -> Plan:
     for steps_left, sweep in enumerate(backward_induction_sweeps(mdp, horizon, gamma), start=1):
         values[horizon - steps_left], policy[horizon - steps_left] = sweep.values, sweep.policy
     return Plan(values, policy)
+
+
+def best_total(mdp: MDP, horizon: int) -> float:
+    """The best undiscounted return from the start, within `horizon` steps."""
+    values = np.zeros(mdp.n_states)
+    for sweep in backward_induction_sweeps(mdp, horizon):
+        values = sweep.values
+        if sweep.change == 0:  # more steps add nothing
+            break
+    return mdp.start_value(values)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from kancil.evaluation import load_results
+
 
 def test_list_names_everything(kancil_command):
     code, printed = kancil_command("list")
@@ -91,11 +93,19 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
-def test_ctrl_c_stops_a_comparison_quietly():
-    line = [sys.executable, "-m", "kancil", "compare", "Taxi-v4", "--steps", str(10**11)]
-    process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
+def test_ctrl_c_stops_a_comparison_quietly(tmp_path):
+    # The planner's run ends at once, and the other never does.
+    line = f"compare Taxi-v4 --agents value-iteration,q-learning --seeds 1 --steps {10**11} --out ."
+    command = [sys.executable, "-m", "kancil", *line.split()]
+    process = subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+    deadline = time.monotonic() + 180
     try:
-        time.sleep(5)
+        while not ((tmp_path / "settings.json").exists() and len(load_results(tmp_path))):
+            assert process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.05)
+        time.sleep(0.5)
         os.killpg(process.pid, signal.SIGINT)
         _, complaints = process.communicate(timeout=60)  # returns once the workers are gone too
     finally:

@@ -279,7 +279,9 @@ def test_a_students_file_stays_safe(kancil_command):
     assert kancil_command("explain c45 a.csv --out a.xlsx")[0] == 0
     cells = [
         cell
-        for row in CalamineWorkbook.from_path("a.xlsx").get_sheet_by_index(0).to_python()
+        for row in CalamineWorkbook.from_path("a.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
         for cell in row
     ]
     assert {"=1+1", 3.5, "Columns used: IP, Kota."} <= set(cells)

@@ -32,7 +32,11 @@ def test_csv_follows_the_input(tmp_path, grade, separator, line):
 def test_xlsx_keeps_text_and_types(tmp_path):
     cells = [*FORMULAS, *HARMLESS, 3.5, True, datetime.date(2025, 8, 17)]
     write_xlsx(pd.DataFrame({"=head": cells}), tmp_path / "t.xlsx")
-    rows = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0).to_python()
+    rows = (
+        CalamineWorkbook.from_path(tmp_path / "t.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
     assert [cell for (cell,) in rows] == ["=head", *cells]
     with zipfile.ZipFile(tmp_path / "t.xlsx") as book:
         assert not re.search(rb"<f[ >]", book.read("xl/worksheets/sheet1.xml"))
@@ -45,7 +49,11 @@ def test_xlsx_refuses_to_cut_a_cell_short(tmp_path):
 
 def test_a_long_number_is_shown_whole(tmp_path):
     write_xlsx(pd.DataFrame({"NIK": [3201234567890123.0, 2500000.0]}), tmp_path / "t.xlsx")
-    rows = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0).to_python()
+    rows = (
+        CalamineWorkbook.from_path(tmp_path / "t.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
     assert rows[1:] == [["3201234567890123"], [2500000]]
 
 
