@@ -5,8 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-# `make test-all` adds the slow tests, and bounds checks, which make compiling 40% slower. Without
-# those, an index out of range in Kancil's own compiled code reads garbage.
+# `make test-all` adds bounds checks, which make compiling 40% slower. Without them, an index out of
+# range in Kancil's own compiled code reads garbage.
 if "KANCIL_ALL_TESTS" in os.environ:
     os.environ["NUMBA_BOUNDSCHECK"] = "1"
 # Most loops here take longer to compile than to run. Level 0 runs 20× as slowly, and is not cached.
@@ -19,6 +19,10 @@ import pytest
 from hypothesis import settings
 
 from kancil.cli import main
+from tests import quick_compiling
+
+if "KANCIL_ALL_TESTS" not in os.environ:
+    quick_compiling.install()
 
 # A worker takes a whole file, so the long ones go first. The first two share no compiled loop,
 # and the rest find most of theirs in the cache.
@@ -31,18 +35,6 @@ FIRST_FILES = [
     "test_component_roles.py",
     "test_textbook.py",
 ]
-
-# Long training runs and extra processes, which do not fit into the time that CI has.
-SLOW = (
-    "test_the_book.py",
-    "test_maze_from_pixels.py",
-    "test_deep.py::test_the_defaults_",
-    "test_a_cluster_gives_the_same_numbers",
-    "test_a_stopped_study_carries_on[SIGINT]",
-    "test_an_environment_runs_in_a_worker_process",
-    "test_untuned_q_learning_comes_within_one_percent",
-    "test_every_classifier_takes_words_and_blanks",
-)
 
 # Importing and compiling make millions of objects that stay, which the collector would go over.
 gc.set_threshold(100_000)
@@ -60,9 +52,6 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     places = {name: place for place, name in enumerate(FIRST_FILES)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
-    for item in items:
-        if "KANCIL_ALL_TESTS" not in os.environ and any(name in item.nodeid for name in SLOW):
-            item.add_marker(pytest.mark.skip("it is slow: run make test-all"))
 
 
 def pytest_collection_finish():
