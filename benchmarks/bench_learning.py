@@ -24,6 +24,20 @@ for name in {NAMES}:
     speeds.append({STEPS} / min(timeit.repeat(lambda: agent.learn({STEPS}), number=1)))
 print(speeds)
 """
+OWN_RULE = """
+import gymnasium as gym, time, timeit
+from kancil.agents import Learner, QLearning
+class Own(Learner):
+    @staticmethod
+    def rule(q, step):
+        target = step.reward + step.discount * q[step.next_state].max()
+        q[step.state, step.action] += step.alpha * (target - q[step.state, step.action])
+QLearning(env := gym.make("Taxi-v4")).learn(1)  # so that numba is loaded
+began = time.perf_counter()
+agent = Own(env, seed=0).learn(1)
+waited = time.perf_counter() - began
+print([waited, 1 / min(timeit.repeat(lambda: agent.learn(1_000_000), number=1))])
+"""
 
 
 def numpy_loop(env, steps):
@@ -61,11 +75,20 @@ if __name__ == "__main__":
     )
     with released() as release:
         turns = [[run_in(folder, ONE_TURN) for folder in (release, ROOT)] for _ in range(7)]
+        own = [[run_in(folder, OWN_RULE) for _ in range(2)][-1] for folder in (release, ROOT)]
     print_table(
         "Q-learning with its defaults, beside the release",
         ["Environment", "Ratio of steps a second"],
         [
             (name, f"{now / then:.2f}×")
             for name, then, now in zip(NAMES, *np.max(turns, axis=0), strict=True)
+        ],
+    )
+    print_table(
+        "A user's rule with `q[s].max()` on Taxi, in a second process",
+        ["Version", "Seconds to the first step", "Steps a second"],
+        [
+            (version, f"{waited:.2f}", f"{millions:.1f}M")
+            for version, (waited, millions) in zip(("Release", "Kancil"), own, strict=True)
         ],
     )

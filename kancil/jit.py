@@ -14,7 +14,8 @@ import pickle
 import random
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -91,7 +92,10 @@ def compiled(function: Function, trusted: bool = True, allocates: bool = True) -
             # With no writable cache folder, each process compiles for itself.
             with contextlib.suppress(RuntimeError):
                 dispatcher.enable_caching()
-        _compiled_by_fingerprint[name] = _guarded(dispatcher)
+        call: Any = _guarded(dispatcher)
+        folder = None if trusted else dispatcher.stats.cache_path
+        call.was_on_disk = bool(folder) and any(Path(str(folder)).glob(f"*_{name}-*.nbi"))
+        _compiled_by_fingerprint[name] = call
     return _compiled_by_fingerprint[name]
 
 
@@ -178,6 +182,23 @@ def entry_point(function: Function, *arguments: Any) -> Function:
     return _entry_points[key]
 
 
+def first_entry_point(variants: Iterable[Function], *arguments: Any) -> Function:
+    """The `entry_point` of the first of these `compiled` functions that numba accepts.
+
+    One that it has accepted before goes first, because a refusal takes seconds and is not cached.
+    """
+    untried: list[Any] = []
+    for each in cast(Iterable[Any], variants):
+        if not hasattr(each, "dispatcher") or each.was_on_disk or each.dispatcher.overloads:
+            with contextlib.suppress(CompileError):
+                return entry_point(each, *arguments)
+        untried.append(each)
+    for each in untried[:-1]:
+        with contextlib.suppress(CompileError):
+            return entry_point(each, *arguments)
+    return entry_point(untried[-1], *arguments)
+
+
 def _kind(value: Any) -> Any:
     """All that decides numba's type for a value."""
     if isinstance(value, tuple):
@@ -239,6 +260,10 @@ def _callee(function: Any, options: dict[str, Any]) -> Any:
 def _is_plain_function(value: Any) -> bool:
     home = str(getattr(value, "__module__", "")).partition(".")[0]
     return isinstance(value, FunctionType) and home not in ("numpy", "numba")
+
+
+def is_kancils(function: object) -> bool:
+    return str(function.__module__).startswith("kancil.")
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:

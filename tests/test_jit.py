@@ -48,8 +48,9 @@ def test_no_writable_cache_folder_is_needed(run, tmp_path):
 
 
 OWN_RULE = """
+import os, sys
 from typing import NamedTuple
-import gymnasium as gym
+import gymnasium as gym, numba
 from kancil.agents import Learner
 from callee import bonus
 
@@ -62,8 +63,10 @@ class Own(Learner):
 
     @staticmethod
     def rule(q, step):
-        q[step.state, step.action] = step.memory.size + bonus()
+        q[step.state, step.action] = step.memory.size + bonus() + 0 * q[0].copy()[0]
 
+if "REFUSE_TO_COMPILE" in os.environ:  # even an attempt that fails would take seconds
+    numba.core.compiler.compile_extra = sys.exit
 print(Own(gym.make("FrozenLake-v1")).learn(9).q.max())
 """
 
@@ -71,8 +74,7 @@ print(Own(gym.make("FrozenLake-v1")).learn(9).q.max())
 def test_a_users_rule_is_cached_for_other_processes(run, tmp_path):
     (tmp_path / "caller.py").write_text(OWN_RULE)
     assert run(10) == "10.5\n"
-    again = run(10, NUMBA_DEBUG_CACHE="1")
-    assert "data loaded" in again and "data saved" not in again
+    assert run(10, REFUSE_TO_COMPILE="1") == "10.5\n"
 
 
 def test_what_the_fingerprint_cannot_read_is_not_cached():

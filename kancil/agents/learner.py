@@ -15,11 +15,11 @@ from kancil.agents.engine.step import NONE, Choice
 from kancil.agents.engine.values import AnyValues, TableValues
 from kancil.agents.explanations import Estimates, Explanation, LookAhead
 from kancil.agents.features.numbering import Numbering
-from kancil.agents.rule_agent import RuleAgent, is_kancils
+from kancil.agents.rule_agent import RuleAgent
 from kancil.agents.saving import restore
 from kancil.checks import one_of, whole_number
 from kancil.inspection.contract import Batch
-from kancil.jit import mentions
+from kancil.jit import is_kancils, mentions
 from kancil.planning import MDP
 
 

@@ -13,12 +13,13 @@ from kancil.agents.engine.step import Policies
 from kancil.agents.explanations import Estimates
 from kancil.agents.features.numbering import Numbering, can_be_numbered, rows_of_states
 from kancil.agents.followed import Followed
-from kancil.agents.rule_agent import RuleAgent, is_kancils
+from kancil.agents.rule_agent import RuleAgent
 from kancil.agents.tabulating import MustBePlayedError
 from kancil.inspection.contract import Action, Batch
 from kancil.inspection.masks import by_action
 from kancil.inspection.playing import Sight
 from kancil.inspection.spaces import count_observations, from_numbers
+from kancil.jit import is_kancils
 from kancil.planning import MDP
 
 

@@ -25,6 +25,7 @@ from kancil.checks import number
 from kancil.inspection.model import NoModelError
 from kancil.inspection.randomness import Randomness
 from kancil.inspection.spaces import count_observations
+from kancil.jit import is_kancils
 
 RATES = {"alpha", "epsilon", "temperature", "c"}
 
@@ -311,7 +312,3 @@ class RuleAgent(RunningAgent, abstract=True):
 
 def _shapes(memory: Memory) -> list[tuple[int, ...]]:
     return [part.shape for _, part in changing_parts(memory) if isinstance(part, np.ndarray)]
-
-
-def is_kancils(function: object) -> bool:
-    return str(function.__module__).startswith("kancil.")

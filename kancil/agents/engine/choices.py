@@ -188,6 +188,10 @@ def checked(users_choice: ChooseAction) -> ChooseAction:
     return bind(_only_legal, _users_choice=users_choice)
 
 
+def is_checked(choose: ChooseAction) -> bool:
+    return getattr(choose, "__code__", None) is _only_legal.__code__
+
+
 def _only_legal(values: np.ndarray, choice: Choice) -> int:
     action = _users_choice(values, choice)
     if not 0 <= action < len(values) or action != int(action) or values[int(action)] == -np.inf:

@@ -3,17 +3,17 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
 
 from kancil import interrupts
-from kancil.agents.engine import env_world, linear, table
+from kancil.agents.engine import choices, env_world, linear, table
 from kancil.agents.engine.env_world import EnvWorld
 from kancil.agents.engine.function_world import FunctionSource, FunctionWorld
 from kancil.agents.engine.loop import Algorithm, Cursor, Loop, Rates, Slots, Update, joined
@@ -26,9 +26,12 @@ from kancil.inspection.playing import Session, Sight
 from kancil.inspection.randomness import Randomness
 from kancil.jit import (
     CompileError,
+    allocating,
+    bind,
     compiled,
-    entry_point,
+    first_entry_point,
     for_fixed_types,
+    is_kancils,
     portable,
     seed_compiled_code,
 )
@@ -234,32 +237,36 @@ class Runner:
     def _compiled_loop(
         self, source: ModelSource | FunctionSource, job: Job, memory: Memory
     ) -> Loop:
-        is_ours, world = self._is_all_ours(job.algorithm), self._entered_world()
-        compile_loop: Any = _compile_ours if is_ours else _compile
-        parts = source.slots, job.algorithm._replace(name=""), self._is_linear, source.has_masks
+        kind: Any = source.slots, job.algorithm._replace(name=""), self._is_linear, source.has_masks
         # Compile now, with no step, because Ctrl-C waits for the calls that follow.
-        trial = world, self._values.stored, memory, job.policies, job.rates, Cursor()
-        no_steps = NO_STEPS, NO_STEPS, self._rng
-        try:
-            return entry_point(compile_loop(*parts, is_ours, False), *trial, *no_steps)
-        except CompileError:
-            return entry_point(compile_loop(*parts, is_ours, True), *trial, *no_steps)
+        trial = self._entered_world(), self._values.stored, memory, job.policies, job.rates
+        no_steps = Cursor(), NO_STEPS, NO_STEPS, self._rng
+        variants = [_our_loop(*kind)] if self._is_all_ours(job.algorithm) else _users_loops(*kind)
+        return first_entry_point(variants, *trial, *no_steps)
 
 
-def _compile(
-    world: Slots,
-    algorithm: Algorithm,
-    is_linear: bool,
-    has_masks: bool,
-    trusted: bool,
-    allocates: bool,
-) -> Loop:
+@cache
+def _our_loop(world: Slots, algorithm: Algorithm, is_linear: bool, has_masks: bool) -> Loop:
+    return compiled(_joined(world, algorithm, is_linear, has_masks), allocates=False)
+
+
+def _users_loops(
+    world: Slots, algorithm: Algorithm, is_linear: bool, has_masks: bool
+) -> Iterator[Loop]:
+    """From the fastest to the slowest: arrays are made nowhere, in the user's code, or anywhere."""
+    loop = _joined(world, algorithm, is_linear, has_masks)
+    yield compiled(loop, trusted=False, allocates=False)
+    if isinstance(algorithm.rule, FunctionType) and not is_kancils(algorithm.rule):
+        algorithm = algorithm._replace(rule=allocating(bind(algorithm.rule)))
+    if choices.is_checked(algorithm.choose_action):
+        algorithm = algorithm._replace(choose_action=allocating(bind(algorithm.choose_action)))
+    yield compiled(_joined(world, algorithm, is_linear, has_masks), trusted=False, allocates=False)
+    yield compiled(loop, trusted=False, allocates=True)
+
+
+def _joined(world: Slots, algorithm: Algorithm, is_linear: bool, has_masks: bool) -> Loop:
     kind: Any = linear if is_linear else table
-    values = kind if has_masks else kind.without_masks
-    return compiled(joined(cast(Any, world), values, algorithm), trusted, allocates)
-
-
-_compile_ours = cache(_compile)
+    return joined(cast(Any, world), kind if has_masks else kind.without_masks, algorithm)
 
 
 def _python_loop(algorithm: Algorithm, is_linear: bool) -> Loop:
