@@ -43,7 +43,9 @@ def imported_by(path):
     return named & set(FILES)
 
 
-IMPORTS = {name: imported_by(path) - {name} for name, path in FILES.items()}
+@pytest.fixture(scope="module")
+def imports():
+    return {name: imported_by(path) - {name} for name, path in FILES.items()}
 
 
 def test_every_folder_is_a_layer():
@@ -51,12 +53,12 @@ def test_every_folder_is_a_layer():
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_down_the_layers(layer):
-    ours = [names for name, names in IMPORTS.items() if name.startswith(f"kancil.{layer}")]
+def test_imports_run_down_the_layers(layer, imports):
+    ours = [names for name, names in imports.items() if name.startswith(f"kancil.{layer}")]
     used = {name.split(".")[1] for names in ours for name in names - {"kancil"}}
     forbidden = set(LAYERS[: LAYERS.index(layer)]) | ({"agents"} if layer == "envs" else set())
     assert used and not used & forbidden
 
 
-def test_no_files_import_each_other_in_a_circle():
-    assert set(TopologicalSorter(IMPORTS).static_order()) == set(FILES)
+def test_no_files_import_each_other_in_a_circle(imports):
+    assert set(TopologicalSorter(imports).static_order()) == set(FILES)

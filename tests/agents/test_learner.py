@@ -18,18 +18,32 @@ LEARNERS = [
 ]
 # Off-policy, on-policy with a rule that reads the temperature, and a learned policy.
 WITH_SOFTMAX = ["q-learning", "expected-sarsa", "reinforce"]
-OUR_ENVIRONMENTS = [
+# A rule meets endings, time limits and illegal actions.
+FOR_EVERY_RULE = [
     ("kancil/Maze-v0", {"maze": "4x3"}),
     ("kancil/Maze-v0", {"maze": "cliff", "slip": 0.2, "max_episode_steps": 30}),
-    ("kancil/Maze-v0", {"maze": "5x5", "observation": "coordinates"}),
     ("kancil/Gambler-v0", {}),
+]
+# It never sees how observations are numbered, or how a long row of outcomes is sampled.
+FOR_THE_WORLD = [
+    ("kancil/Maze-v0", {"maze": "5x5", "observation": "coordinates"}),
     ("kancil/CarRental-v0", {}),
 ]
 made_once = cache(gym.make)  # the car rental's model takes longer to build than to learn in
 
 
-@pytest.mark.parametrize("name", [name for name in LEARNERS if not AGENTS[name].needs_a_model])
-@pytest.mark.parametrize(("env_id", "arguments"), OUR_ENVIRONMENTS)
+@pytest.mark.parametrize(
+    ("env_id", "arguments", "name"),
+    [
+        *(
+            (*env, name)
+            for env in FOR_EVERY_RULE
+            for name in LEARNERS
+            if not AGENTS[name].needs_a_model
+        ),
+        *((*env, name) for env in FOR_THE_WORLD for name in ("q-learning", "sarsa", "dyna-q")),
+    ],
+)
 def test_both_loops_learn_the_same_table(name, env_id, arguments):
     fast, slow = (make(name, env, seed=3) for env in both_ways(made_once(env_id, **arguments)))
     assert fast.compiled and not slow.compiled

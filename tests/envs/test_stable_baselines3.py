@@ -35,9 +35,8 @@ def test_its_checker_has_no_complaint(name, args):
 
 @pytest.mark.parametrize("name", IDS)
 def test_an_environment_runs_in_a_worker_process(name):
-    multiprocessing.set_forkserver_preload(
-        ["stable_baselines3", "scipy.stats", "numba"]
-    )  # only once
+    slow_to_import = ["stable_baselines3", "scipy.stats", "numba", "pytest", "kancil.envs"]
+    multiprocessing.set_forkserver_preload(slow_to_import)
     envs, twin = SubprocVecEnv([partial(gym.make, f"kancil:{name}")]), gym.make(name)
     try:
         envs.seed(1)

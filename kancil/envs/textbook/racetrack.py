@@ -1,12 +1,14 @@
 """The racetrack."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from kancil.checks import number, one_of
 from kancil.envs.tabular import TabularEnv, listed_model
+from kancil.planning import MDP
 
 SPEEDS, MOST_CELLS, PIXELS = 5, 10_000, 14
 COLOURS = {"#": (120, 160, 110), ".": (235, 232, 224), "S": (214, 120, 100), "G": (90, 140, 210)}
@@ -52,37 +54,7 @@ class RacetrackEnv(TabularEnv):
         self.track = rows = _checked(_drawn(track) if isinstance(track, str) else track)
         sizes = {"row": len(rows), "column": len(rows[0]), "up": SPEEDS, "right": SPEEDS}
         self.state_parts, noise = sizes, number("noise", noise, 0, 1)
-        cells = "".join(rows)
-        starts = [cell * SPEEDS**2 for cell, symbol in enumerate(cells) if symbol == "S"]
-
-        @cache
-        def drive(cell: int, up: int, right: int) -> tuple[list[int], bool]:
-            """The states that it may come to, and whether it has finished."""
-            (row, column), pace = divmod(cell, len(rows[0])), max(up, right)
-            for moved in range(1, pace + 1):
-                r, c = row - int(up * moved / pace + 0.5), column + int(right * moved / pace + 0.5)
-                cell = r * len(rows[0]) + c
-                if r < 0 or c >= len(rows[0]) or cells[cell] == "#":
-                    return starts, False
-                if cells[cell] == "G":
-                    return [cell * SPEEDS**2], True
-            return [(cell * SPEEDS + up) * SPEEDS + right], False
-
-        legal = np.zeros((len(cells) * SPEEDS**2, 9), dtype=bool)
-
-        def outcomes_of(state: int, action: int) -> Iterator[tuple[float, int, float, bool]]:
-            cell, old = state // SPEEDS**2, divmod(state % SPEEDS**2, SPEEDS)
-            if cells[cell] in "#G":
-                return
-            new = old[0] + action // 3 - 1, old[1] + action % 3 - 1
-            legal[state, action] = min(new) >= 0 and 0 < max(new) < SPEEDS
-            for chance, speeds in ((1 - noise, new if legal[state, action] else old), (noise, old)):
-                states, has_finished = drive(cell, *speeds)
-                yield from ((chance / len(states), each, -1, has_finished) for each in states)
-
-        start = dict.fromkeys(starts, 1)
-        mdp = listed_model(len(legal), 9, outcomes_of, start, legal=legal, time_limit=10_000)
-        super().__init__(mdp, render_mode)
+        super().__init__(copy.deepcopy(_model(tuple(rows), noise)), render_mode)
 
     def render(self) -> np.ndarray | None:
         if self.render_mode is None:
@@ -90,6 +62,40 @@ class RacetrackEnv(TabularEnv):
         picture = np.array([[COLOURS[symbol] for symbol in row] for row in self.track], np.uint8)
         picture[divmod(self.state // SPEEDS**2, len(self.track[0]))] = CAR
         return picture.repeat(PIXELS, axis=0).repeat(PIXELS, axis=1)
+
+
+@lru_cache(maxsize=2)  # listing it takes half a second
+def _model(rows: tuple[str, ...], noise: float) -> MDP:
+    cells = "".join(rows)
+    starts = [cell * SPEEDS**2 for cell, symbol in enumerate(cells) if symbol == "S"]
+
+    @cache
+    def drive(cell: int, up: int, right: int) -> tuple[list[int], bool]:
+        """The states that it may come to, and whether it has finished."""
+        (row, column), pace = divmod(cell, len(rows[0])), max(up, right)
+        for moved in range(1, pace + 1):
+            r, c = row - int(up * moved / pace + 0.5), column + int(right * moved / pace + 0.5)
+            cell = r * len(rows[0]) + c
+            if r < 0 or c >= len(rows[0]) or cells[cell] == "#":
+                return starts, False
+            if cells[cell] == "G":
+                return [cell * SPEEDS**2], True
+        return [(cell * SPEEDS + up) * SPEEDS + right], False
+
+    legal = np.zeros((len(cells) * SPEEDS**2, 9), dtype=bool)
+
+    def outcomes_of(state: int, action: int) -> Iterator[tuple[float, int, float, bool]]:
+        cell, old = state // SPEEDS**2, divmod(state % SPEEDS**2, SPEEDS)
+        if cells[cell] in "#G":
+            return
+        new = old[0] + action // 3 - 1, old[1] + action % 3 - 1
+        legal[state, action] = min(new) >= 0 and 0 < max(new) < SPEEDS
+        for chance, speeds in ((1 - noise, new if legal[state, action] else old), (noise, old)):
+            states, has_finished = drive(cell, *speeds)
+            yield from ((chance / len(states), each, -1, has_finished) for each in states)
+
+    start = dict.fromkeys(starts, 1)
+    return listed_model(len(legal), 9, outcomes_of, start, legal=legal, time_limit=10_000)
 
 
 def _drawn(name: str) -> list[str]:
