@@ -1,7 +1,8 @@
 """Whole `kancil compare` commands, start-up and files included, beside the release.
 
 They use two workers unless they say otherwise. Memory is the peak of the main process, which holds
-the results. The value is the mean over all the agents and seeds.
+the results. The value is the mean over all the agents and seeds. Each time is the better of two
+turns, which the versions take alternately.
 """
 
 from timing import print_table  # isort: skip
@@ -39,7 +40,8 @@ def measure(line, version=ROOT):
 def beside(release, line):
     for version in (release, ROOT):
         measure(f"{line} --seeds 1 --steps 100", version)  # warms the compile cache
-    (then, _, old_value), (now, peak, value) = measure(line, release), measure(line)
+    turns = [(measure(line, release), measure(line)) for _ in range(2)]
+    (then, _, old_value), (now, peak, value) = map(min, zip(*turns, strict=True))
     times = f"{then:.1f}", f"{now:.1f}", f"{then / now:.1f}×"
     return f"`{line}`", *times, f"{peak:.0f}", f"{old_value:.5g}", f"{value:.5g}"
 
