@@ -37,16 +37,20 @@ def epsilon_greedy(values: np.ndarray, choice: Choice) -> int:
     """
     epsilon, draw = choice.exploration, choice.rng.random()
     if draw < epsilon:
-        return _any_worth(values, -1e308, draw / epsilon)
-    return _any_worth(values, best_value(values), (draw - epsilon) / (1 - epsilon))
+        legal = 0
+        for action in range(len(values)):
+            legal += values[action] >= -1e308
+        return _nth_worth(values, -1e308, int(draw / epsilon * legal))
+    best, ties = values[0], 1
+    for action in range(1, len(values)):
+        ties = 1 if values[action] > best else ties + (values[action] == best)
+        best = max(best, values[action])
+    return _nth_worth(values, best, int((draw - epsilon) / (1 - epsilon) * ties) if ties > 1 else 0)
 
 
-def _any_worth(values: np.ndarray, least: float, draw: float) -> int:
-    """One of the actions that are worth at least `least`, picked by a uniform draw."""
-    candidates = chosen = 0
-    for action in range(len(values)):
-        candidates += values[action] >= least
-    skip = int(draw * candidates) if candidates > 1 else 0
+def _nth_worth(values: np.ndarray, least: float, skip: int) -> int:
+    """One of the actions that are worth at least `least`, after so many others."""
+    chosen = 0
     for action in range(len(values)):
         if values[action] >= least:
             if skip == 0:
