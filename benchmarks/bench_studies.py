@@ -1,8 +1,8 @@
 """Whole `kancil compare` commands, start-up and files included, beside the release.
 
 They use two workers unless they say otherwise. Memory is the peak of the main process, which holds
-the results. The value is the mean over all the agents and seeds. Each time is the better of two
-turns, which the versions take alternately.
+the results. The value is the mean over all the agents and seeds. Each time is a mean: of two turns
+of the release, and of six of Kancil before, between and after them.
 """
 
 from timing import print_table  # isort: skip
@@ -10,6 +10,7 @@ from timing import print_table  # isort: skip
 import tempfile
 import time
 
+import numpy as np
 import pandas as pd
 from release import ROOT, released, run_in
 
@@ -40,8 +41,10 @@ def measure(line, version=ROOT):
 def beside(release, line):
     for version in (release, ROOT):
         measure(f"{line} --seeds 1 --steps 100", version)  # warms the compile cache
-    turns = [(measure(line, release), measure(line)) for _ in range(2)]
-    (then, _, old_value), (now, peak, value) = map(min, zip(*turns, strict=True))
+    turns = [ROOT, ROOT, release] * 2 + [ROOT, ROOT]
+    figures = np.array([measure(line, each) for each in turns])
+    is_old = np.array([each == release for each in turns])
+    (then, _, old_value), (now, peak, value) = figures[is_old].mean(0), figures[~is_old].mean(0)
     times = f"{then:.1f}", f"{now:.1f}", f"{then / now:.1f}×"
     return f"`{line}`", *times, f"{peak:.0f}", f"{old_value:.5g}", f"{value:.5g}"
 

@@ -31,6 +31,7 @@ _entry_points: dict[tuple[Any, Any], Any] = {}
 _LIBRARIES = ("builtins", "math", "cmath", "operator", "_operator", "random", "numpy", "numba")
 _UNREADABLE = "<its contents cannot be read>"
 _RECORD = "Record__"
+_PLAIN = (float, np.generic, np.random.Generator, str, type(None))
 
 
 class CompileError(TypeError):
@@ -201,13 +202,12 @@ def first_entry_point(variants: Iterable[Function], *arguments: Any) -> Function
 
 def _kind(value: Any) -> Any:
     """All that decides numba's type for a value."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
-    if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.behaved
-    is_plain = isinstance(value, float | np.generic | np.random.Generator | str | None)
-    return type(value) if is_plain or (isinstance(value, int) and abs(value) < 2**63) else id(value)
+    is_plain = isinstance(value, _PLAIN) or (isinstance(value, int) and abs(value) < 2**63)
+    return type(value) if is_plain else id(value)
 
 
 def for_fixed_types(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

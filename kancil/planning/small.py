@@ -52,7 +52,9 @@ class Evaluated:
             if limit * (len(origins) + n) <= MOST_WORK:
                 rewards, here = self._rewards.take(self._visited), mdp.start.take(self._visited)
                 places = origins.astype(np.uint32), targets.astype(np.uint32)
-                return _total(*places, moves[origins, targets], rewards, here, np.zeros(n), limit)
+                return _total(
+                    *places, moves[origins, targets], rewards, here, np.zeros((2, n)), limit
+                )
         return episodes.episode_return(mdp, self.policy)
 
 
@@ -155,15 +157,24 @@ def _total(
     chances: np.ndarray,
     rewards: np.ndarray,
     here: np.ndarray,
-    there: np.ndarray,
+    room: np.ndarray,
     steps: int,
 ) -> float:
     """Push the distribution of states, `here`, forward, and add up the expected rewards."""
-    total = 0.0
-    for _ in range(steps):
+    there, earlier = room[0], room[1]
+    total = earlier_total = 0.0
+    while steps > 0:
+        if steps % 2 == 0:  # a poor policy often stays where it is, or goes to and fro
+            repeats = True
+            for state in range(len(here)):
+                repeats &= here[state] == earlier[state]
+                earlier[state] = here[state]
+            if repeats:
+                return total + steps // 2 * (total - earlier_total)
+            earlier_total = total
         for i in range(len(chances)):
             there[targets[i]] += here[origins[i]] * chances[i]
-        left = 0.0
+        left, steps = 0.0, steps - 1
         for state in range(len(here)):
             total += here[state] * rewards[state]
             here[state], there[state] = there[state] if there[state] > 1e-200 else 0.0, 0.0

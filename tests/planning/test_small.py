@@ -31,6 +31,16 @@ def test_dense_and_sparse_methods_agree(seed, gamma, limit):
     )
 
 
+@given(st.lists(st.integers(0, 4), min_size=5, max_size=5), st.integers(1, 60))
+def test_a_sure_route_earns_what_walking_it_earns(leads_to, limit):
+    rewards = np.array([[1.0], [-20.0], [300.0], [4000.0], [-5e4]])
+    mdp = planning.MDP.from_arrays([np.eye(5)[leads_to]], rewards, np.eye(5)[0])
+    mdp.time_limit, state, total = limit, 0, 0
+    for _ in range(limit):
+        state, total = leads_to[state], total + rewards[state, 0]
+    assert Evaluated(mdp, np.zeros(5, int), 0.9).episode_return() == total
+
+
 @pytest.mark.parametrize("row", [[0.5, 0.4], [1.5, -0.5], [np.nan, 1.0], [0.0, 0.0]])
 def test_what_is_no_policy_is_refused(row):
     mdp = planning.MDP.from_arrays([np.eye(2)[::-1]] * 2, np.ones((2, 2)))
