@@ -15,11 +15,10 @@ import pandas as pd
 from release import ROOT, released, run_in
 
 COMMAND = """
-import atexit, io, resource, sys
-from kancil.cli import main
+import atexit, io, resource, runpy, sys
 atexit.register(lambda: print(resource.getrusage(0).ru_maxrss / 1024, file=sys.__stdout__))
 sys.argv[1:], sys.stdout = {arguments!r}, io.StringIO()
-main()
+runpy.run_module("kancil", run_name="__main__")
 """
 LINES = (
     "classic --seeds 5000 --steps 5000 --checkpoints 4",

@@ -19,6 +19,7 @@ from kancil.checks import unknown
 from kancil.inspection.manners import looks_like_env
 
 FACTORIES = ("make_env", "make", "create_env")
+asked_for: set[str] = set()  # the files and modules that this process has run
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -29,6 +30,7 @@ def split_name(name: str) -> tuple[str, str]:
 
 def load_module(place: str) -> ModuleType:
     """A file, or a module that is installed or is in the current folder."""
+    asked_for.add(place)
     is_file = place.lower().endswith(".py")
     path = Path(place).expanduser().absolute()
     if is_file and not path.is_file():
