@@ -81,7 +81,7 @@ def _asked_everywhere(agent: Predicts, actions: Actions, mdp: MDP, is_greedy: bo
     observations, has_masks = mdp.observations, mdp.has_illegal_actions
     assert observations is not None
     policy = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
-    acting = np.flatnonzero(~mdp.terminal)
+    acting = (~mdp.terminal).nonzero()[0]
     masks = mdp.legal.reshape(-1, *actions.sizes)
     if tells_its_chances(agent):
         for states, seen in observations.in_batches(acting):

@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple, cast
@@ -40,6 +40,7 @@ from kancil.planning import MDP
 # Ctrl-C waits for the end of a chunk, so a chunk takes about this long.
 CHUNK_SECONDS = 0.05
 FIRST_COMPILED_CHUNK, LONGEST_CHUNK = 200, 500_000
+PLAIN_CHUNK = 2_000  # a table's rule with no memory has no setting that could make it slow
 NO_STEPS = np.empty((0, 3))
 
 
@@ -132,15 +133,11 @@ class Runner:
         if self.forced_action is not None and steps:
             self.cursor, self.forced_action = self.cursor._replace(action=self.forced_action), None
         rates = Rates(*rates[:3], float(self.last_episode))
-        with interrupts.postponed() as ctrl_c, ExitStack() as stack:
-            if isinstance(world, EnvWorld):
-                stack.enter_context(world.session)
-                if algorithm.may_diverge:
-                    stack.enter_context(np.errstate(over="ignore", invalid="ignore"))
-            elif not self._is_all_ours(algorithm):
-                seed = self._rng.bit_generator.state["state"]["state"] % 2**32
-                stack.enter_context(Randomness(seed))
-                seed_compiled_code(seed)
+        is_plain = self.source and self._is_all_ours(algorithm)
+        if is_plain and not (memory or self._is_linear):
+            self._chunk = max(self._chunk, PLAIN_CHUNK)
+        surroundings = nullcontext() if is_plain else self._with_others_code(world, algorithm)
+        with interrupts.postponed() as ctrl_c, surroundings:
             while (
                 self.cursor.steps < last_step and len(self._log) < self.last_episode and not ctrl_c
             ):
@@ -150,6 +147,18 @@ class Runner:
                 self._check_values(algorithm)
                 speed = (self.cursor.steps - before) / (time.perf_counter() - began + 1e-9)
                 self._chunk = int(min(max(speed * CHUNK_SECONDS, 1), LONGEST_CHUNK))
+
+    @contextmanager
+    def _with_others_code(self, world: object, algorithm: Algorithm) -> Iterator[None]:
+        """Seeds whatever a real environment, or a user's compiled code, may draw from."""
+        if isinstance(world, EnvWorld):
+            quiet = np.errstate(over="ignore", invalid="ignore")
+            with world.session, quiet if algorithm.may_diverge else nullcontext():
+                yield
+        else:
+            with Randomness(seed := self._rng.bit_generator.state["state"]["state"] % 2**32):
+                seed_compiled_code(seed)
+                yield
 
     def render(self) -> object:
         if isinstance(world := self._world, FunctionWorld):

@@ -94,11 +94,13 @@ class Journal:
         self._run("COMMIT")
 
     def add(self, *outcomes: Outcome) -> None:
+        entries = []
+        for key, table, error in outcomes:
+            rows = b"" if table is None else table.astype("<f8").tobytes()
+            entries.append((*key, rows, error, _checksum(key, rows)))
         self._run("BEGIN")
-        for outcome in outcomes:
-            rows = b"" if outcome.rows is None else outcome.rows.astype("<f8").tobytes()
-            entry = (*outcome.key, rows, outcome.error, _checksum(outcome.key, rows))
-            self._run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", *entry)
+        with self._explaining():
+            self._db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", entries)
         self._run("COMMIT")
 
     def outcomes(self) -> Iterator[Outcome]:

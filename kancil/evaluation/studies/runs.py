@@ -112,18 +112,19 @@ def perform_some(setup: Setup, keys: Sequence[Key]) -> list[Outcome]:
     return outcomes
 
 
-def perform_remotely(name: str, setup: bytes | None, keys: list[Key]) -> list[Outcome] | None:
-    """`perform_some`; or None, which asks the caller to send the setup."""
+def perform_remotely(name: str, setup: bytes | None, keys: list[Key]) -> bytes | None:
+    """`perform_some`, pickled; or None, which asks the caller to send the setup.
+
+    A pool's own pickler takes several times as long over so many small objects.
+    """
     with _one_at_a_time:
         if name not in _setups:
             if setup is None:
                 return None
             if len(_setups) >= SETUPS_KEPT:
                 del _setups[next(iter(_setups))]
-            _setups[name] = pickle.loads(
-                setup
-            )  # from the study that this worker serves, never a file
-        return perform_some(_setups[name], keys)
+            _setups[name] = pickle.loads(setup)  # from this worker's study, never from a file
+        return pickle.dumps(perform_some(_setups[name], keys))
 
 
 def _unpacked(value: Any, folder: Path) -> Any:

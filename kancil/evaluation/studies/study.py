@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +49,14 @@ class Study:
         if missing:
             self._journal.published = False
         with progress_bar(activity, len(missing), self._progress) as advance:
-            for outcomes in self._workers.perform(missing):
+            for outcomes in self._workers.perform(missing, self._get_ready_to_draw):
                 self._journal.add(*outcomes)
                 advance(len(outcomes))
         return results_table(self.record, self._journal.outcomes())
+
+    def _get_ready_to_draw(self) -> None:
+        if self._journal.path:
+            import_module("kancil.evaluation.studies.plots")  # matplotlib is slow to import
 
     def publish(
         self, tables: dict[str, pd.DataFrame], figure: str, draw: Callable[[], Any]

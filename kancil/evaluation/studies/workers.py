@@ -2,11 +2,12 @@
 
 import logging
 import os
+import pickle
 import signal
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
@@ -121,7 +122,10 @@ class Workers:
         if self._pool:
             self._pool.close()
 
-    def perform(self, keys: Sequence[Key]) -> Iterator[list[Outcome]]:
+    def perform(
+        self, keys: Sequence[Key], meanwhile: Callable[[], object]
+    ) -> Iterator[list[Outcome]]:
+        """`meanwhile` may be called while this process has nothing to do but wait."""
         if self._pool is None and self._count > 1 and keys and self._can_travel():
             self._pool = LocalPool(min(self._count, len(keys)))
         waiting, suspects = deque(keys), deque[Key]()
@@ -134,11 +138,11 @@ class Workers:
                     )
             return
         while waiting:
-            yield from self._until_a_death(waiting, suspects)
+            yield from self._until_a_death(waiting, suspects, meanwhile)
             # A dying worker takes innocent runs with it. Alone, the guilty one shows itself.
             while suspects:
                 key, again = suspects.popleft(), deque[Key]()
-                yield from self._until_a_death(deque([key]), again)
+                yield from self._until_a_death(deque([key]), again, meanwhile)
                 if again:
                     yield [Outcome(key, None, "Its process died: it crashed or ran out of memory.")]
 
@@ -166,12 +170,15 @@ class Workers:
         self._batch_sizes[batch[0][:2]] = 2 * len(outcomes)
         return outcomes
 
-    def _until_a_death(self, waiting: deque[Key], lost: deque[Key]) -> Iterator[list[Outcome]]:
+    def _until_a_death(
+        self, waiting: deque[Key], lost: deque[Key], meanwhile: Callable[[], object]
+    ) -> Iterator[list[Outcome]]:
         running: dict[Future, list[Key]] = {}
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < RUNS_AHEAD * self._pool.size:
                 batch = self._next_batch(waiting, RUNS_AHEAD * self._pool.size)
                 running[self._submit(batch, with_setup=False)] = batch
+            meanwhile()
             # With a timeout, because on Windows Ctrl-C cannot interrupt an endless wait.
             for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
@@ -188,7 +195,7 @@ class Workers:
                 if outcomes is None:
                     running[self._submit(batch, with_setup=True)] = batch
                 else:
-                    yield self._done(batch, outcomes, waiting)
+                    yield self._done(batch, pickle.loads(outcomes), waiting)
 
     def _submit(self, batch: list[Key], with_setup: bool) -> Future:
         key = batch[0]
