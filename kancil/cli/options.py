@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import tomllib
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,9 +64,9 @@ until_the_end = ExitStack()  # of the command
 
 
 def open_env(name: str, env_args: list[str] | None) -> gym.Env:
-    from kancil.envs import make_env
+    from kancil.envs.lookup import opened
 
-    return until_the_end.enter_context(closing(make_env(name, **pairs(env_args))))
+    return until_the_end.enter_context(opened(name, **pairs(env_args)))
 
 
 def labelled(agents: Any, labels: str | None) -> Any:

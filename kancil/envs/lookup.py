@@ -2,9 +2,11 @@
 
 import inspect
 import os
+import sys
+import warnings
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from functools import partial
 from pathlib import PurePath
@@ -17,6 +19,7 @@ from kancil.checks import one_of, unknown, whole_number
 from kancil.envs.maze import BUILT_IN_MAZES, MazeEnv, MazeError
 from kancil.files import FilePath
 from kancil.inspection.copies import copy_env, is_shared
+from kancil.inspection.layers import env_name
 from kancil.inspection.manners import as_env
 from kancil.inspection.randomness import Randomness
 from kancil.inspection.users_code import find_environment, find_member, load_module, split_name
@@ -38,10 +41,17 @@ def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
     return _recipe(name, env_args)()
 
 
-def opened(env: gym.Env | FilePath) -> AbstractContextManager[gym.Env]:
+@contextmanager
+def opened(env: gym.Env | FilePath, /, **env_args: Any) -> Iterator[gym.Env]:
     """For a `with` block. One that is made here from its name is closed at the end."""
-    is_name = isinstance(env, str | os.PathLike)
-    return closing(make_env(env)) if is_name else nullcontext(as_env(env))  # type: ignore[arg-type]
+    if not isinstance(env, str | os.PathLike):
+        yield as_env(env)
+        return
+    made = make_env(env, **env_args)
+    try:
+        yield made
+    finally:
+        _close(made)
 
 
 def make_copyable(name: FilePath, env_args: dict[str, Any]) -> gym.Env:
@@ -50,7 +60,7 @@ def make_copyable(name: FilePath, env_args: dict[str, Any]) -> gym.Env:
     env = recipe()
     if isinstance(env.unwrapped, MazeEnv) or not is_shared(copy_env(env), env):
         return env
-    env.close()
+    _close(env)
     return Remade(recipe, env.render_mode)
 
 
@@ -63,13 +73,29 @@ class Remade(gym.Wrapper):
     def __init__(self, recipe: Callable[[], gym.Env], render_mode: str | None = None) -> None:
         super().__init__(recipe())
         self.unwrapped.render_mode = render_mode
-        self._recipe, self._close_once = recipe, weakref.finalize(self, self.env.close)
+        self._recipe, self._close_once = recipe, weakref.finalize(self, _close, self.env)
 
     def close(self) -> None:
         self._close_once()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Remade, (self._recipe, self.render_mode)
+
+
+def _close(env: gym.Env) -> None:
+    """Many a `close` has never been run. Whatever it does, the work and the window go on."""
+    with ExitStack() as stack:
+        if "kancil.rendering" in sys.modules:
+            from unittest.mock import patch
+
+            for name in ("pygame.quit", "pygame.display.quit", "pygame.font.quit"):
+                stack.enter_context(patch(name))
+        try:
+            env.close()
+        except SystemExit:
+            pass
+        except Exception as error:
+            warnings.warn(f"{env_name(env)} could not be closed: {error!r}", stacklevel=1)
 
 
 def _recipe(name: FilePath, env_args: dict[str, Any]) -> Callable[[], gym.Env]:

@@ -1,3 +1,4 @@
+import gc
 import os
 import resource
 import signal
@@ -9,6 +10,7 @@ import gymnasium as gym
 import pytest
 
 import kancil
+from kancil.envs.lookup import make_copyable
 from tests import habits
 
 
@@ -133,3 +135,28 @@ def test_a_study_closes_the_environment_of_every_run(kancil_command):
     line = "compare logged.py --seeds 3 --steps 77 --checkpoints 1 --episodes 5 --workers 1"
     assert kancil_command(line)[0] == 0
     assert logged_steps().count(77) == logged_steps().count(5) == 6
+
+
+def closing_with(code):
+    text = LOGGED.format(base="gym.Env", ending="finish")
+    Path("logged.py").write_text(f"{text}\n    def close(self):\n        {code}\n")
+
+
+@pytest.mark.parametrize("command", ["train", "compare --seeds 2 --workers 1"])
+def test_a_close_that_fails_or_exits_costs_no_result(kancil_command, command):
+    closing_with("raise SystemExit(3)")
+    code, printed = kancil_command(f"{command} logged.py --steps 20")
+    assert code == 0 and "q-learning" in printed
+    closing_with("self.viewer.close()")
+    with pytest.warns(UserWarning, match="could not be closed.*viewer"):
+        assert kancil_command(f"{command} logged.py --steps 20") == (code, printed)
+        gc.collect()
+
+
+def test_closing_a_copy_leaves_the_viewers_pygame_running(kancil_command):
+    closing_with("import pygame; pygame.quit()")
+    assert kancil_command("watch logged.py --steps 50 --png a.png")[0] == 0
+    pygame = sys.modules["pygame"]
+    pygame.font.init()
+    make_copyable("logged.py", {}).close()
+    assert pygame.font.get_init()
