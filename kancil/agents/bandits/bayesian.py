@@ -10,7 +10,7 @@ from kancil.agents.bandits.base import BanditAgent
 from kancil.agents.bandits.deciding import Parts, joined
 from kancil.agents.saving import restore
 from kancil.checks import number, whole_number
-from kancil.jit import for_fixed_types
+from kancil.jit import bind, for_fixed_types
 
 # Prior variances. A category is met seldom, so it has to earn its weight.
 NUMBER_PRIOR, CATEGORY_PRIOR = 1.0, 0.25
@@ -24,9 +24,11 @@ _compiled = cache(for_fixed_types)
 
 @cache
 def _parts(in_python: bool) -> Parts:
-    if in_python:  # stepping needs Python, but the algebra does not
-        return joined(_compiled(posterior.score), _compiled(posterior.update))
-    return joined(posterior.score, posterior.update)
+    parts = joined(posterior.score, posterior.update)
+    if not in_python:
+        return parts
+    hear = for_fixed_types(parts.hear)  # stepping needs Python, but the algebra does not
+    return Parts(for_fixed_types(parts.choose), bind(parts.rule, hear=hear), hear)
 
 
 class BayesianBandit(BanditAgent, abstract=True):

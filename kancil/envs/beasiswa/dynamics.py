@@ -74,4 +74,5 @@ def show(state: np.ndarray, applicants: Applicants, seen: np.ndarray) -> None:
 
 def _index(number: float, n: int) -> int:
     """Compiled code does not check bounds, and a state may come from a damaged file."""
-    return min(max(int(number), 0), n - 1)
+    index = int(number)
+    return index if 0 <= index < n else 0 if index < 0 else n - 1
