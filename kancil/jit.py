@@ -125,7 +125,7 @@ def mentions(function: Any, name: str) -> bool:
 
 def portable(value: Any) -> Any:
     """`value`, with the same class for a user's NamedTuple in every process, as the cache needs."""
-    if not isinstance(value, tuple) or type(value).__module__.startswith("kancil."):
+    if not isinstance(value, tuple) or is_kancils(type(value)):
         return value
     parts, fields = map(portable, value), getattr(value, "_fields", None)
     return tuple(parts) if fields is None else __getattr__(_RECORD + "_0_".join(fields))(*parts)
@@ -262,8 +262,9 @@ def _is_plain_function(value: Any) -> bool:
     return isinstance(value, FunctionType) and home not in ("numpy", "numba")
 
 
-def is_kancils(function: object) -> bool:
-    return str(function.__module__).startswith("kancil.")
+def is_kancils(code: object) -> bool:
+    """Whether this function or class is Kancil's own."""
+    return str(code.__module__).startswith("kancil.")
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:

@@ -30,6 +30,7 @@ from kancil.inspection.manners import as_env
 from kancil.inspection.masks import KEY, by_action, checked_masks, is_in_observation
 from kancil.inspection.offers import gamma_for
 from kancil.inspection.spaces import batch_size
+from kancil.jit import is_kancils
 from kancil.planning import MDP
 from kancil.planning.current import LOOKS, CurrentModel
 from kancil.planning.shown import values_html
@@ -383,7 +384,7 @@ class Agent:
 
 def _declare_settings(cls: type[Agent]) -> None:
     inherited = {each.name: each.type for each in fields(cls)}
-    is_ours = cls.__module__.startswith("kancil.")
+    is_ours = is_kancils(cls)
     for name, annotation in cls.__annotations__.items():
         if is_ours or "ClassVar" in str(annotation) or name in inherited.keys() - {"env"}:
             continue

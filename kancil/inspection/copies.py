@@ -25,7 +25,7 @@ from kancil.inspection.layers import (
     full_name,
     layers,
 )
-from kancil.jit import code_objects
+from kancil.jit import code_objects, is_kancils
 
 _LIBRARIES = ("builtins", "gymnasium", "kancil", "numpy")
 # What stops each recorder from writing to its file or its window.
@@ -266,8 +266,7 @@ def _hides_attributes(cls: type) -> bool:
     """Whether pickling would not simply take its attributes. EzPickle calls `__init__` again."""
     methods = (getattr(cls, name) for name in ("__getstate__", "__reduce__", "__reduce_ex__"))
     return any(full_name(base) in _MUTED for base in cls.__mro__) or any(
-        isinstance(method, FunctionType) and not method.__module__.startswith("kancil.")
-        for method in methods
+        isinstance(method, FunctionType) and not is_kancils(method) for method in methods
     )
 
 

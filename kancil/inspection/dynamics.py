@@ -11,6 +11,7 @@ import numpy as np
 from kancil.inspection.classic_control import classic_dynamics
 from kancil.inspection.contract import Changes, Dynamics, OffersDynamics
 from kancil.inspection.layers import change_to_behaviour, time_limit
+from kancil.jit import is_kancils
 
 TRIALS, TRIAL_STEPS = 30, 3
 
@@ -45,7 +46,7 @@ def changing_task(env: gym.Env) -> Changes | None:
 
 def _claimed(env: gym.Env) -> Dynamics | None:
     inner = env.unwrapped
-    if str(type(inner).step.__module__).startswith("kancil.") and hasattr(inner, "dynamics"):
+    if is_kancils(type(inner).step) and hasattr(inner, "dynamics"):
         dynamics: Dynamics | None = cast(OffersDynamics, inner).dynamics
     else:
         dynamics = classic_dynamics(inner)

@@ -20,6 +20,7 @@ from kancil.inspection.spaces import (
     stack,
     unstack,
 )
+from kancil.jit import is_kancils
 
 BATCH_BYTES = 2**26
 
@@ -95,8 +96,7 @@ def own_observations(env: gym.Env) -> Observations | None:
     """Those of an environment that offers a model. None if they depend on more than the state."""
     inner = env.unwrapped
     assert isinstance(inner, OffersModel)
-    written_by = authors(inner, "observe")[0].__module__
-    if "observe" in vars(inner) or not written_by.startswith("kancil."):
+    if "observe" in vars(inner) or not is_kancils(authors(inner, "observe")[0]):
         return _tried(env, inner.mdp)
     if isinstance(space := env.observation_space, gym.spaces.Discrete) and (
         space.n < inner.mdp.n_states

@@ -74,7 +74,8 @@ class Numbering(Partition):
         is_whole = isinstance(observation, np.ndarray) and observation.dtype == np.int64
         if is_whole and self._first is not None and observation.ndim == 1:
             numbers = observation - self._first
-            if not np.count_nonzero(numbers.view(np.uint64) >= self.n_states):  # or negative
+            # Without its sign, a negative number looks huge.
+            if not np.count_nonzero(numbers.view(np.uint64) >= self.n_states):
                 return numbers
         rows = as_rows(self.space, observation)
         valid = ((rows >= self.low) & (rows <= self.high) & (rows == rows.round())).all(axis=1)

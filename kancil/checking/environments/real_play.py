@@ -204,8 +204,6 @@ def gymnasiums_complaint(env: gym.Env) -> str | None:
 
 
 def _are_equal(one: Any, other: Any) -> bool:
-    if type(one) in (int, bool, float) and type(other) is type(one) and one == other:
-        return True
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_are_equal(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
