@@ -19,6 +19,7 @@ import time
 import warnings
 from collections import deque
 from pathlib import Path
+from types import ModuleType
 
 import gymnasium as gym
 import numpy as np
@@ -174,9 +175,34 @@ def test_a_compiled_helper_is_followed_unless_it_draws(is_compiled_first):
     if is_compiled_first:
         draws(), doubles(1)
     assert value_of(Chest(lambda env: doubles(env.run))) == pytest.approx(30 * DEEP)
-    with pytest.raises(NoModelError, match="draws of its own"):
+    with pytest.raises(NoModelError, match="its own draws"):
         MDP.from_env(Chest(lambda _: draws()))
     assert draws() in (False, True)
+
+
+COMPILED_DRAWS = """
+import ctypes, random, numba, numpy as np
+from numpy.random import rand
+
+{setup}
+HELD = [[numba.njit(lambda: {draw}() < 1e-6)]]
+
+def prize(env):
+    return (rand, np, random) and HELD[0][0]()
+"""
+
+
+@pytest.mark.parametrize("draw", ["rand", "np.random.rand", "random.random", "drand48"])
+def test_a_compiled_draw_is_noticed_after_its_names_were_given_stand_ins(draw, monkeypatch):
+    """The plain function is read first, and it names all that the compiled one does."""
+    if draw == "drand48" and os.name != "posix":
+        pytest.skip("it is a function of the C library")
+    from_c = "drand48 = ctypes.CFUNCTYPE(ctypes.c_double)(('drand48', ctypes.CDLL(None)))"
+    monkeypatch.setitem(sys.modules, "dice", dice := ModuleType("dice"))
+    exec(COMPILED_DRAWS.format(draw=draw, setup=from_c if draw == "drand48" else ""), vars(dice))
+    dice.prize(None)
+    with pytest.raises(NoModelError, match="its own draws"):
+        MDP.from_env(Chest(dice.prize))
 
 
 def test_a_torch_generator_of_its_own_has_no_model():

@@ -193,8 +193,9 @@ class Isolation:
             )
             return self.caches[-1]
         if is_compiled(value):
-            what = f"calls the compiled function `{value.__name__}`, which makes draws of its own"
-            return self._trap(value, what) if draws_when_compiled(value) else value
+            what = f"calls the compiled function `{value.__name__}`, which may make its own draws"
+            draws = draws_when_compiled(value, self.replacements.original)
+            return self._trap(value, what) if draws else value
         if cls is tuple or cls is functools.partial:
             return self._rebuilt(value, is_outside)
         if callable(value) and (clock := stand_in_for_clock(value, self._symbols, self._outside)):

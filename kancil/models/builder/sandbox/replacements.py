@@ -12,6 +12,7 @@ class Replacements:
     def __init__(self, is_inside: Callable[[], bool]) -> None:
         self._is_inside = is_inside
         self._undo: list[tuple[Any, object, object]] = []
+        self._originals: dict[int, tuple[object, object]] = {}  # by `id`, with the stand-in
         self.stand_ins: dict[int, object] = {}  # by the `id` of what each stands for
 
     def __enter__(self) -> "Replacements":
@@ -27,7 +28,12 @@ class Replacements:
 
     def put(self, space: Any, name: object, old: object, new: object) -> None:
         self._undo.append((space, name, old))
+        self._originals.setdefault(id(new), (old, new))
         space[name] = new
+
+    def original(self, value: object) -> object:
+        """What a stand-in was put in the place of. Any other value is given back."""
+        return self._originals.get(id(value), (value,))[0]
 
     def divert(self, owner: object, name: str, ours: Callable[..., object]) -> None:
         """Replace a function of a module or a class, for the environment's code alone."""

@@ -87,18 +87,27 @@ def is_readable(value: object) -> bool:
         return False
 
 
-def draws_when_compiled(function: FunctionType) -> bool:
-    """Compiled, `np.random` and `random` are numba's own generators, which have no stand-ins."""
+def draws_when_compiled(function: FunctionType, original: Callable[[object], Any]) -> bool:
+    """Compiled, `np.random` and `random` are numba's own generators, which have no stand-ins.
+
+    Its names may already hold stand-ins, so `original` gives what it was compiled with.
+    """
     seen: list[object] = [function]
     for each in seen:
         each = getattr(each, "py_func", each)
         if isinstance(getattr(each, "__self__", None), GENERATORS) or each in (random, np.random):
             return True
+        if callable(each) and not is_trusted_object(each):  # such as C's `rand`, through ctypes
+            return True
         if isinstance(each, FunctionType) and is_users(each):
-            names, found = all_names(each.__code__), list(references(each).values())
+            names = all_names(each.__code__)
+            found = [
+                *map(original, references(each).values()),
+                *(original(each.__defaults__) or ()),
+            ]
             for module in found:
                 if isinstance(module, ModuleType):
-                    named = (vars(module)[name] for name in names if name in vars(module))
+                    named = (original(vars(module)[name]) for name in names if name in vars(module))
                     found += [new for new in named if not any(new is old for old in found)]
             code = (new for new in found if callable(new) or isinstance(new, ModuleType))
             seen += [new for new in code if new not in seen]
