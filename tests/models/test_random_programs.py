@@ -21,6 +21,7 @@ MIXES = [
     ("float32 stalls", "uint8 clock", "type"),
     ("clock in reward", "truncating clock"),
     ("episode read by the clock", "terminating clock"),
+    ("pure dict cache", "rejection with tries"),
 ]
 NAMES = [*INGREDIENTS, *(name for name, draw in DRAWS.items() if not draw.is_slow)]
 
@@ -38,6 +39,15 @@ def test_each_ingredient_alone(name, tmp_path):
 @pytest.mark.parametrize("names", MIXES, ids=" and ".join)
 def test_a_mix_that_once_failed(names, tmp_path):
     assert_passes(program_with(*names), tmp_path)
+
+
+def test_a_generator_whose_seed_is_the_one_that_anybody_would_choose(tmp_path):
+    """Validation must not draw its actions in step with it."""
+    program = program_with("space")
+    (die,) = [row for row in program.table[-1] if row.draw]
+    die = die._replace(outcomes=[(0, float(k), False) for k in range(3)])
+    plain = replace(program, table=[[die] * 3], forward=[0], masks=[[True] * 3])
+    assert_passes(replace(plain, start=die._replace(draw=None)), tmp_path)
 
 
 def test_a_printed_counter_in_code_that_has_no_source(tmp_path):

@@ -24,6 +24,8 @@ from kancil.models.outcomes import ModelArrays
 LONGEST_EPISODE, FEWEST_MOVES, MOST_MOVES = 200, 200, 3_000
 # A true model fails one comparison of frequencies with at most this chance.
 FALSE_ALARM = 1e-12
+# A generator of the user's with the same seed, such as 0 or 1, would draw in step with these.
+SEED, ACTION_SEED = 738_205_461, 194_867_023
 
 Belief = dict[int, float]  # the states that play may be in, with their chances
 
@@ -37,7 +39,7 @@ def validate(
 ) -> None:
     """Give up if it does not. `env` is a copy. A model that took more calls gets more play."""
     moves = int(min(max(sandbox.calls / 20, FEWEST_MOVES), MOST_MOVES))
-    play = random_moves(env, 0, 1, LONGEST_EPISODE)
+    play = random_moves(env, SEED, ACTION_SEED, LONGEST_EPISODE)
     with real_play(env), play as endless, sandbox.outside.running():
         mismatch = _mismatch(env, arrays, observations, limit, islice(endless, moves))
     if mismatch:
