@@ -15,7 +15,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -23,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.models.programs import Program, random_program
 from tests.models.verdicts import Verdict, judge
 
-SLOW_DRAWS_EVERY = 10
+SLOW_DRAWS_EVERY, BATCHES_EVERY = 10, 3  # the programs are too small to meet a batch unasked
 
 
 def serve(connection) -> None:
@@ -46,9 +48,9 @@ class Worker:
         self.process.start()
         theirs.close()
 
-    def judge(self, program: Program) -> Verdict:
+    def judge(self, program: Program, in_batches: bool) -> Verdict:
         with tempfile.TemporaryDirectory() as folder:
-            self.connection.send((program, Path(folder)))
+            self.connection.send((program, Path(folder), in_batches))
             try:
                 if self.connection.poll(self.patience):
                     return self.connection.recv()
@@ -61,10 +63,12 @@ class Worker:
         return verdict
 
 
-def shrink(worker: Worker, program: Program, verdict: Verdict) -> tuple[Program, Verdict]:
+def shrink(
+    judge: Callable[[Program], Verdict], program: Program, verdict: Verdict
+) -> tuple[Program, Verdict]:
     for name in program.names:
         plainer = program.without(name)
-        if name not in plainer.names and (found := worker.judge(plainer)).kind == verdict.kind:
+        if name not in plainer.names and (found := judge(plainer)).kind == verdict.kind:
             program, verdict = plainer, found
     return program, verdict
 
@@ -86,7 +90,8 @@ def main() -> int:
         if time.monotonic() > deadline:
             break
         program = random_program(seed, with_slow_draws=seed % SLOW_DRAWS_EVERY == 0)
-        verdict = worker.judge(program)
+        judge_there = partial(worker.judge, in_batches=seed % BATCHES_EVERY == 0)
+        verdict = judge_there(program)
         kinds[verdict.kind] += 1
         if verdict.kind == "refusal":
             reason = verdict.detail.partition("model: ")[2] or verdict.detail
@@ -94,7 +99,7 @@ def main() -> int:
         if verdict.is_failure:
             failures += 1
             if verdict.kind != "hang" and not options.no_shrink:
-                program, verdict = shrink(worker, program, verdict)
+                program, verdict = shrink(judge_there, program, verdict)
             (folder / f"seed_{seed}.py").write_text(program.source(), encoding="utf-8")
             print(f"Seed {seed}, {verdict.kind}: {verdict.detail} {program.names}", flush=True)
     print(f"\n{kinds.total()} programs, {failures} failures. Their sources are in {folder}")

@@ -1,6 +1,7 @@
 """Running `step` for many cases at once gives the model that running it for each would."""
 
 from collections import defaultdict
+from contextlib import contextmanager
 from unittest import mock
 
 import gymnasium as gym
@@ -17,7 +18,7 @@ from kancil.models.builder.memo import remembered
 from kancil.planning import MDP, NoModelError
 from tests import large
 from tests.models.programs import random_program
-from tests.models.verdicts import judge
+from tests.models.verdicts import eager_batches, judge
 
 
 @pytest.fixture(autouse=True)
@@ -27,27 +28,17 @@ def nothing_is_remembered():
     remembered.clear()
 
 
-class Eagerly:
-    """Batches are used from the first state on, whether they pay or not."""
+@contextmanager
+def eagerly():
+    """Gives, for each run of a batch, whether the untouched code confirmed it."""
+    confirmed, real = [], BatchRunner.is_confirmed
 
-    def __enter__(self):
-        self.confirmed, real = [], BatchRunner.is_confirmed
+    def is_confirmed(*given):
+        confirmed.append(real(*given))
+        return confirmed[-1]
 
-        def is_confirmed(*given):
-            self.confirmed.append(real(*given))
-            return self.confirmed[-1]
-
-        self.patches = [
-            mock.patch.multiple(expander, SLOW_CALLS=0, FEWEST_LANES=0, CALLS_A_RUN=0.001),
-            mock.patch.object(BatchRunner, "is_confirmed", is_confirmed),
-        ]
-        for each in self.patches:
-            each.start()
-        return self
-
-    def __exit__(self, *_):
-        for each in self.patches:
-            each.stop()
+    with eager_batches(), mock.patch.object(BatchRunner, "is_confirmed", is_confirmed):
+        yield confirmed
 
 
 def rows_of(env):
@@ -67,9 +58,9 @@ def rows_of(env):
 def assert_both_ways_agree(make):
     with mock.patch.object(expander.BatchExpander, "may_batch", False):
         slow = rows_of(make())
-    with Eagerly() as batches:
+    with eagerly() as confirmed:
         fast = rows_of(make())
-    assert batches.confirmed and all(batches.confirmed)
+    assert confirmed and all(confirmed)
     assert fast.keys() == slow.keys()
     np.testing.assert_allclose([fast[key] for key in slow], list(slow.values()), 1e-9, 1e-15)
 
@@ -89,6 +80,31 @@ SMALL = {
 @pytest.mark.parametrize("name", SMALL)
 def test_each_style_of_code(name):
     assert_both_ways_agree(lambda: getattr(large, name)(*SMALL[name]))
+
+
+class Stalls(gym.Env):
+    """The stalls that are taken are in a set. The day comes after it in the state."""
+
+    observation_space, action_space = gym.spaces.Discrete(40), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        day, stall = self.np_random.integers([5, 8]).tolist()
+        self.market = {stall}, day
+        return 5 * stall + day, {}
+
+    def step(self, action):
+        taken, day = self.market
+        stall, day = (min(taken) + action) % 8, (day + 1) % 5
+        self.market = {stall}, day
+        return 5 * stall + day, float(day), False, False, {}
+
+
+def test_a_state_whose_set_divides_the_lanes_while_it_is_built():
+    assert_both_ways_agree(Stalls)
+    with eagerly(), mock.patch.object(expander.BranchExpander, "add_row") as the_slow_way:
+        rows_of(Stalls())
+    assert not the_slow_way.called
 
 
 TYPES = ["int", "float", "bool", "np.int8", "np.uint8", "np.int64", "np.float32", "np.float16"]
@@ -141,9 +157,9 @@ def assert_the_same_rewards(expression, folder):
     exec(compile(path.read_text(), path, "exec"), scope)
     with mock.patch.object(expander.BatchExpander, "may_batch", False):
         slow = rows_of(scope["Ring"]())
-    with Eagerly() as batches:
+    with eagerly() as confirmed:
         fast = rows_of(scope["Ring"]())
-    assert all(batches.confirmed)
+    assert all(confirmed)
     assert fast == pytest.approx(slow, rel=1e-12)
 
 
@@ -190,8 +206,7 @@ def test_code_in_which_a_stand_in_could_show(expression, tmp_path):
 
 @pytest.mark.parametrize("seed", range(100, 120))
 def test_a_random_program_has_its_known_table(seed, tmp_path):
-    with Eagerly():
-        verdict = judge(program := random_program(seed), tmp_path)
+    verdict = judge(program := random_program(seed), tmp_path, in_batches=True)
     assert not verdict.is_failure, f"{verdict.kind}: {verdict.detail}\n\n{program.source()}"
 
 
@@ -213,7 +228,7 @@ def test_a_model_past_the_cap_on_memory_is_refused_with_its_size(monkeypatch):
 
 def test_the_users_functions_are_left_as_they_were():
     env, code = gym.wrappers.TimeLimit(large.Chase(5), 50), large.Chase.moved.__code__
-    with Eagerly() as batches:
+    with eagerly() as confirmed:
         MDP.from_env(env)
-    assert batches.confirmed and large.Chase.moved.__code__ is code
+    assert confirmed and large.Chase.moved.__code__ is code
     assert "min" not in vars(large)

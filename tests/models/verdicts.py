@@ -5,13 +5,14 @@ import os
 import random
 import types
 from collections import Counter, defaultdict, deque
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import NamedTuple
 from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 
+from kancil.models.builder.batches import expander
 from kancil.planning import MDP, NoModelError
 from tests.models.ingredients import Model
 
@@ -37,10 +38,15 @@ def priced(folder, price):
         yield
 
 
-def judge(program, folder):
+def eager_batches():
+    """Batches are used from the first state on, whether they pay or not."""
+    return mock.patch.multiple(expander, SLOW_CALLS=0, FEWEST_LANES=0, CALLS_A_RUN=0.001)
+
+
+def judge(program, folder, in_batches=False):
     """Build its model in this empty folder; and again after an edit, if it reads a price."""
     reads_price = any(each.reads_price for each in program.ingredients)
-    with program.loaded(folder) as module:
+    with program.loaded(folder) as module, eager_batches() if in_batches else nullcontext():
         for price in (1, 2) if reads_price else (1,):
             with priced(folder, price):
                 verdict = _judge_once(program, module, folder, price)
@@ -110,9 +116,11 @@ def content(value):
     if is_own and isinstance(value, types.FunctionType):
         cells = (cell.cell_contents for cell in value.__closure__ or ())
         return id(value), [each for each in cells if isinstance(each, int)]
-    if is_own and not hasattr(value, "__dict__"):
+    if is_own and hasattr(value, "__slots__"):
         return [content(getattr(value, name, None)) for name in value.__slots__]
-    if is_own or isinstance(value, gym.Env | gym.Space | types.SimpleNamespace):
+    if (is_own and hasattr(value, "__dict__")) or isinstance(
+        value, gym.Env | gym.Space | types.SimpleNamespace
+    ):
         # Python and Gymnasium make these entries when they are first asked for.
         lazy = "__slotnames__", "__annotations__", "_cached_spec"
         return content({name: each for name, each in vars(value).items() if name not in lazy})

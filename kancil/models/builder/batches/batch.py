@@ -29,6 +29,8 @@ class LaneColumn:
     __slots__ = ("_age", "_array", "_batch")
 
     def __init__(self, batch: "Batch", array: np.ndarray) -> None:
+        if len(array) != batch.n:  # it was worked out before the lanes were last divided
+            batch.give_up()
         self._batch, self._array, self._age = batch, array, len(batch.moves)
 
     def get(self) -> np.ndarray:
@@ -54,6 +56,7 @@ class Batch:
 
     def __init__(self, cases: Cases, stopper: Stopper) -> None:
         self.n, self._stopper = len(cases.rows), stopper
+        self.is_over = self.is_too_large = False
         self.moves: list[np.ndarray] = []
         self._composed: dict[int, np.ndarray] = {}
         self.rows = LaneColumn(self, cases.rows)
@@ -61,7 +64,6 @@ class Batch:
         self.waiting: list[Cases] = []
         self.rejected: list[np.ndarray] = []
         self.path: list[bool] = []  # the answer at each branch
-        self.is_over = self.is_too_large = False
 
     def give_up(self) -> NoReturn:
         if self.is_over:  # a stand-in was left somewhere, and is being compared with what was there

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kancil.models.builder.batches.arrays import LaneArray, objects
-from kancil.models.builder.batches.batch import Batch
+from kancil.models.builder.batches.batch import Batch, LaneColumn
 from kancil.models.builder.batches.lanes import INT, LARGEST, PYTHONS, Lanes, Value, is_lanes
 from kancil.models.builder.grouping import distinct
 from kancil.models.builder.state.encoding import Decoder, Encoder, Shape, array_layout, fields_of
@@ -23,7 +23,8 @@ class LaneDecoder(Decoder):
             plain.shared,
             plain.symbolic,
         )
-        self._batch, self._states = batch, states
+        # Building a set or a dictionary divides the lanes, and this must follow them.
+        self._batch, self._states = batch, LaneColumn(batch, states)
 
     def build(self, shape: Shape) -> Any:
         if type(shape) is type:
@@ -48,7 +49,7 @@ class LaneDecoder(Decoder):
             bound = max(-int(column.min()), int(column.max())) if dtype == INT else np.inf
             if dtype == INT and bound > LARGEST:
                 self._batch.give_up()
-            yield Lanes(self._batch, column[self._states], is_numpys, bound)
+            yield Lanes(self._batch, column[self._states.get()], is_numpys, bound)
 
 
 class Packed:
