@@ -284,10 +284,13 @@ def _types_ignore_values() -> bool:
     return numba.typeof(small) == numba.typeof(large)
 
 
-def was_trained_under_vec_normalize(model: object) -> bool:
-    """Of a Stable-Baselines3 model, even one that was loaded alone. False where it does not show.
+# Stable-Baselines3
 
-    An off-policy model keeps the same attribute with or without a normaliser.
+
+def last_observations(model: object) -> tuple[object, object]:
+    """The last batch that a model was shown, and a recent one from before any normalising.
+
+    Its file holds both. Either is None where it does not show. An on-policy model has the second
+    only if it learned under VecNormalize.
     """
-    is_on_policy = hasattr(model, "rollout_buffer")
-    return is_on_policy and getattr(model, "_last_original_obs", None) is not None
+    return getattr(model, "_last_obs", None), getattr(model, "_last_original_obs", None)

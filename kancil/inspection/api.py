@@ -20,7 +20,9 @@ from kancil.inspection.short_answers import ShortAnswers
 from kancil.inspection.spaces import is_numeric
 
 TRIAL_EPISODES, TRIAL_STEPS, MOST_SHOWN = 8, 30, 20
-_HOW_TO_GIVE_ACTIONS = "Give them with --env-arg actions=4, or --env-arg actions=left,right."
+_HOW_TO_GIVE_ACTIONS = (
+    "You can give the actions with --env-arg actions=4, or --env-arg actions=left,right."
+)
 
 
 def reset_fault(returned: object) -> str | None:
@@ -204,6 +206,9 @@ def _trial(env: Adapted, actions_attribute: str = "") -> _Trial:
 def _found_actions(env: Adapted) -> Sequence[object]:
     """Of the lists that its attributes suggest, the first that `step` is seen to tell apart."""
     tried, fault = [], "has no `action_space`, `n_actions` or `actions` that tells its actions"
+    if isinstance(array := _spaces_of(env.inner)[1], np.ndarray):
+        fault = f"has an array of the shape {array.shape} as its `action_space`. Use a Gymnasium "
+        fault += "space there, such as Discrete(4), or list each action once"
     for name, actions in undeclared.action_lists(env.inner):
         env._take(actions)
         trial = _trial(env, name)

@@ -171,7 +171,7 @@ def test_an_array_as_the_action_space_lists_the_actions():
     found = kancil.score(lambda _: 0, env)
     assert found.exact and (found.value, found.optimum) == (0.5, 1)
     env.action_space = np.zeros((2, 2))
-    with pytest.raises(ValueError, match=r"`action_space`.*that tells its actions. Give them"):
+    with pytest.raises(ValueError, match=r"an array of the shape \(2, 2\).*Discrete\(4\)"):
         kancil.score(lambda _: 0, env)
 
 
@@ -206,6 +206,30 @@ def test_a_model_trained_under_vec_normalize(sb3, tmp_path):
     assert kancil.score(sb3.A2C.load(tmp_path / "model"), venv).gap == 0
     with pytest.raises(ValueError, match=r"VecNormalize\.load"):
         kancil.score(sb3.A2C.load(tmp_path / "model"), Sign())
+
+
+@pytest.mark.parametrize("low", [0, -1000])  # a normalised observation is inside the second space
+def test_a_loaded_dqn_shows_whether_it_had_a_normaliser(sb3, tmp_path, low):
+    def make():
+        env = Sign()
+        env.observation_space = Box(low, 1000, (1,))
+        return env
+
+    vec = sb3.common.vec_env
+    sb3.DQN("MlpPolicy", make(), seed=0, buffer_size=99).learn(20).save(tmp_path / "plain")
+    assert kancil.score(sb3.DQN.load(tmp_path / "plain"), make()).exact
+    venv = vec.VecNormalize(vec.DummyVecEnv([make] * 4))
+    sb3.DQN("MlpPolicy", venv, seed=0, buffer_size=99).learn(20).save(tmp_path / "normalised")
+    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
+        kancil.score(sb3.DQN.load(tmp_path / "normalised"), make())
+
+
+def test_a_normaliser_of_rewards_is_not_needed_for_numbered_observations(sb3, tmp_path):
+    vec, env = sb3.common.vec_env, gym.make("FrozenLake-v1")
+    venv = vec.VecNormalize(vec.DummyVecEnv([lambda: env]), norm_obs=False)
+    model = sb3.A2C("MlpPolicy", venv, seed=0).learn(5)
+    model.save(tmp_path / "model")
+    assert kancil.score(sb3.A2C.load(tmp_path / "model"), env) == kancil.score(model, env)
 
 
 class Pictures(gym.Env):

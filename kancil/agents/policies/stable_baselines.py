@@ -12,8 +12,9 @@ from kancil.agents.engine.choices import one_hot
 from kancil.agents.policies.networks import is_torch_module
 from kancil.agents.policies.predicting import PredictPolicy
 from kancil.inspection.contract import Action, Batch, Observation
-from kancil.inspection.spaces import stack
+from kancil.inspection.spaces import key_of, leaves, stack, unstack
 from kancil.inspection.wrappers import env_name
+from kancil.models.cache import FOR_A_SCORE, ModelCache
 from kancil.planning import MDP
 
 LEAVE_OBSERVATIONS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder")
@@ -69,12 +70,34 @@ def out_of_vec_env(given: object, venv: Any, table: str | None, greedy: bool) ->
 
 def policy_of_model(model: Any, env: gym.Env, greedy: bool) -> PredictPolicy:
     """Stable-Baselines3 is an extra, so its classes are not named in the types here."""
-    if model.get_vec_normalize_env() is None and compat.was_trained_under_vec_normalize(model):
+    if model.get_vec_normalize_env() is None and _had_a_normaliser(model, env):
         raise ValueError(
             "This model was trained under VecNormalize, whose statistics its file does not hold. "
             f"Load it with `env=VecNormalize.load(path, venv)`, or {AS_A_FUNCTION}."
         )
     return ModelPolicy(model, _wrappers_of(model.get_env(), env), env, greedy)
+
+
+def _had_a_normaliser(model: Any, env: gym.Env) -> bool:
+    """False where nothing in the model shows it."""
+    space, (shown, original) = model.observation_space, compat.last_observations(model)
+    if original is None or not any(isinstance(leaf, gym.spaces.Box) for leaf, _ in leaves(space)):
+        return False  # VecNormalize changes only a Box
+    if hasattr(model, "rollout_buffer"):
+        return True
+    if shown is None or model.get_env() is not None:
+        return False
+    # An off-policy model always keeps both. So ask whether it was shown something impossible.
+    shown, original = unstack(space, shown), unstack(space, original)
+    if all(map(space.contains, original)) and not all(map(space.contains, shown)):
+        return True
+    mdp = ModelCache.of(env, FOR_A_SCORE).mdp if space == env.observation_space else None
+    if mdp is None or mdp.observations is None:
+        return False
+    possible = set(map(mdp.observations.key, range(mdp.n_states)))
+    possible |= {key_of(space, real) for real, _ in mdp.observations.variants}
+    shown, original = ({key_of(space, each) for each in batch} for batch in (shown, original))
+    return original <= possible and not shown <= possible
 
 
 def _wrappers_of(layer: Any, env: gym.Env) -> list[Any]:
