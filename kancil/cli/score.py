@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from kancil.cli import options
-from kancil.cli.printing import figure, print_json, print_score, print_table, score_record
+from kancil.cli.printing import figure, interval, print_json, print_score, print_table, score_record
 from kancil.files import atomic_path
 
 if TYPE_CHECKING:
@@ -57,7 +57,10 @@ def score(
     print_score(found, predicts=isinstance(agent, agents.Predictor))
     print(f"\n{described}")
     if (visits := described.visits) is not None:
-        most = visits[visits > 0].nlargest(MOST_VISITS_SHOWN).map(figure).reset_index()
+        most = visits[visits > 0].nlargest(MOST_VISITS_SHOWN).map(figure).to_frame()
+        if (ends := described.visits_interval) is not None:
+            most["95% interval"] = [interval(*each) for each in ends.loc[most.index].to_numpy()]
+        most = most.reset_index()
         print("\nThe most visited:")
         print_table(list(most), most.itertuples(index=False), left=0)
     if png:
@@ -65,7 +68,7 @@ def score(
 
 
 def _record(described: "Description") -> dict[str, object]:
-    visits = described.visits
+    visits, ends = described.visits, described.visits_interval
     return {
         "exact": described.exact,
         "episodes": described.episodes,
@@ -74,5 +77,6 @@ def _record(described: "Description") -> dict[str, object]:
             for name, each in described.statistics.items()
         },
         "visits": None if visits is None else visits[visits > 0].reset_index().to_dict("records"),
+        "visits_interval": None if ends is None else ends.to_numpy(),
         "notes": described.notes,
     }

@@ -100,7 +100,9 @@ def test_without_a_model_the_figures_have_intervals():
         assert abs(figure - true) < np.ptp(figure.interval) < 0.5
     assert found.quantile(0.5).interval == (3, 3)
     assert found.quantile(1e-4).interval[0] == -math.inf
-    assert found.visits[1] == pytest.approx(0.27, abs=0.02)
+    low, high = found.visits_interval.loc[1]
+    assert low < 0.27 < high and found.visits[1] == pytest.approx((low + high) / 2)
+    assert (high - low) / 2 == pytest.approx(1.96 * math.sqrt(9 * 0.21 / 1000) / 10, rel=0.1)
     assert "1,000 sampled episodes" in found.figure().axes[0].get_title()
 
 

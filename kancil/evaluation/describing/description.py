@@ -29,6 +29,7 @@ class Description:
         per_step: that, divided by `length`; or its mean in the long run, if there is no end.
         visits: the share of the steps that is taken at each observation, as a pandas Series.
             None if they were sampled, and too many to tell apart.
+        visits_interval: the `low` and `high` end of each sampled share's 95% interval.
         episodes: how many were played; 0 if nothing was sampled.
         notes: what was sampled, and why.
     """
@@ -41,6 +42,7 @@ class Description:
     per_episode: dict[str, Statistic] = field(default_factory=dict)
     per_step: dict[str, Statistic] = field(default_factory=dict)
     visits: pd.Series | None = None
+    visits_interval: pd.DataFrame | None = None
     episodes: int = 0
     notes: tuple[str, ...] = ()
 

@@ -133,14 +133,15 @@ class _Describer:
         found.distribution, found.length = sample.returns, sample.length
         found.mean, found.std = sample.returns.mean, sample.returns.std
         for key in _chosen(keys, sample.tally.keys):
-            found.per_episode[key], found.per_step[key] = (
-                sample.per_episode(key),
-                sample.per_step(key),
-            )
+            found.per_episode[key] = sample.per_episode(key)
+            found.per_step[key] = sample.per_step(key)
         if counts := sample.tally.counts:
             batch = stack(self._env.observation_space, list(sample.tally.seen.values()))
             parts = parts_of(self._env, self._env.observation_space, [batch], self._may_play)
-            found.visits = _shares(parts, np.array(list(counts.values()), dtype=float))
+            shares = [sample.share_of_steps(each) for each in counts.values()]
+            found.visits = _shares(parts, np.array(shares))
+            ends = pd.DataFrame([each.interval for each in shares], columns=["low", "high"])
+            found.visits_interval = ends.clip(0, 1).groupby(_columns(parts)).first()
 
     def _from_the_model(self, mdp: MDP, chain: EpisodeChain) -> None:
         found, states = self._found, np.flatnonzero(mdp.reachable)
@@ -259,7 +260,9 @@ def _by_observation(mdp: MDP, table: np.ndarray, env: gym.Env, seed: int) -> Pol
 
 def _shares(parts: Parts, visits: np.ndarray) -> pd.Series:
     """Indexed by the parts of the observation."""
-    table = pd.DataFrame(parts)
-    name = "share of steps" if "share" in table else "share"
-    shares = pd.Series(visits / visits.sum(), name=name)
-    return shares.groupby([table[part] for part in table]).sum()
+    name = "share of steps" if "share" in parts else "share"
+    return pd.Series(visits / visits.sum(), name=name).groupby(_columns(parts)).sum()
+
+
+def _columns(parts: Parts) -> list[pd.Series]:
+    return [pd.Series(column, name=name) for name, column in parts.items()]

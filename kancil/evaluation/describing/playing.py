@@ -45,14 +45,15 @@ class Tally(gym.Wrapper):
 
     Attributes:
         others: the keys that held something other than a number or None.
-        counts: None once the observations are too many to tell apart.
+        counts: for each observation, its count in each episode. None once the observations are
+            too many to tell apart.
     """
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.sums: list[defaultdict[str, float]] = []
         self.others: set[object] = set()
-        self.counts: Counter[bytes] | None = Counter()
+        self.counts: defaultdict[bytes, Counter[int]] | None = defaultdict(Counter)
         self.seen: dict[bytes, Observation] = {}
         self._bytes = 0
 
@@ -84,7 +85,7 @@ class Tally(gym.Wrapper):
         if self.counts is None:
             return
         key = key_of(self.observation_space, observation)
-        self.counts[key] += 1
+        self.counts[key][len(self.sums) - 1] += 1
         if key not in self.seen:
             self.seen[key] = copy.deepcopy(observation)
             self._bytes += getattr(observation, "nbytes", 0)
@@ -135,8 +136,14 @@ class EpisodeSample:
         return Statistic(self._sums(key).mean(), mean_interval(self._sums(key)))
 
     def per_step(self, key: str) -> Statistic:
+        return self._per_step(self._sums(key))
+
+    def share_of_steps(self, counts: Counter[int]) -> Statistic:
+        """`counts` says how many steps of each episode count."""
+        return self._per_step(np.bincount(list(counts), list(counts.values()), len(self.lengths)))
+
+    def _per_step(self, sums: np.ndarray) -> Statistic:
         """A ratio of two means. Its interval is by the delta method, since episodes differ."""
-        sums = self._sums(key)
         ratio = sums.sum() / self.lengths.sum()
         if not math.isfinite(ratio):
             return Statistic(ratio, (math.nan, math.nan))
