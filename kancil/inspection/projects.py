@@ -13,6 +13,7 @@ from kancil.code import KNOWN_LIBRARIES
 
 Result = TypeVar("Result")
 ROOT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg")
+_LIBRARIES = stdlib_module_names | KNOWN_LIBRARIES | {"kancil"}  # these are never in a project
 
 
 class Project(NamedTuple):
@@ -22,14 +23,18 @@ class Project(NamedTuple):
 
 
 def project_of(file: Path) -> Project:
-    packages, nearby = _packages_around(file), _folders_above(file)
+    packages, nearby = _packages_around(file), folders_above(file)
     folders = [packages[0].parent if packages else file.parent]
     places = [place for each in (*nearby, Path.cwd()) for place in (each, each / "src")]
     files = [file, *(package / "__init__.py" for package in packages)]
+    met = set(files)
     for each in files:  # it grows, as the project's other files have imports too
         for folder, imported in _imported_by(each, [*folders, *places]):
-            folders += [folder] if folder and folder not in folders else []
-            files += [imported] if imported not in files else []
+            if folder and folder not in folders:
+                folders.append(folder)
+            if imported not in met:
+                met.add(imported)
+                files.append(imported)
     return Project(packages, tuple(dict.fromkeys([*folders, file.parent])), nearby)
 
 
@@ -56,7 +61,7 @@ def _packages_around(file: Path) -> tuple[Path, ...]:
     return tuple(packages)
 
 
-def _folders_above(file: Path) -> tuple[Path, ...]:
+def folders_above(file: Path) -> tuple[Path, ...]:
     """Up to the project's root. A folder such as /tmp, where anyone may put code, is not in it."""
     folders = [file.parent]
     for folder in file.parents[1:-1]:
@@ -72,7 +77,7 @@ def _imported_by(file: Path, places: list[Path]) -> Iterator[tuple[Path | None, 
     for level, parts in _imports(file):
         if level:
             yield from ((None, each) for each in _files(file.parents[:level][-1], parts))
-        elif parts[0] not in stdlib_module_names and parts[0] not in KNOWN_LIBRARIES:
+        elif parts[0] not in _LIBRARIES:
             # An installed package gives way only to what lies beside the file or its package.
             for place in places[:1] if _is_installed(parts[0]) else places:
                 if found := _files(place, parts):

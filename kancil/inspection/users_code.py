@@ -22,7 +22,7 @@ from kancil.checks import unknown
 from kancil.code import is_users_file
 from kancil.inspection.api import looks_like_env
 from kancil.inspection.old_gym import old_gym
-from kancil.inspection.projects import Project, project_of, where_its_files_are
+from kancil.inspection.projects import Project, folders_above, project_of, where_its_files_are
 
 FACTORIES = ("make_env", "make", "create_env")
 asked_for: set[str] = set()  # the files and modules that this process has run
@@ -65,7 +65,7 @@ def load_module(place: str) -> ModuleType:
 
 def data_folders(place: str) -> tuple[Path, ...]:
     """Where the code of this file may expect its data files to be."""
-    return project_of(_path_of(place)).data_folders if place.lower().endswith(".py") else ()
+    return folders_above(_path_of(place)) if place.lower().endswith(".py") else ()
 
 
 def find_member(module: ModuleType, member: str, place: str) -> Callable[..., Any]:

@@ -108,7 +108,7 @@ def read_measures(
         if (measure := read_measure(text)) and measure.unit.fits(unit):
             numbers[text] = measure.number
             factors[text] = measure.unit.size / (unit.size if measure.unit.kind else 1)
-    bare = replace(table, cells=cells.map(numbers).fillna(cells).to_frame(column))
+    bare = replace(table, cells=cells.map(numbers).astype(object).fillna(cells).to_frame(column))
     return read_numbers(bare, column, known) * cells.map(factors).astype(float).fillna(1)
 
 
