@@ -150,6 +150,13 @@ def test_bounds_that_stay_apart_give_a_range(monkeypatch):
     assert kancil.score(best, TIGER_ID, 0.9).gap is None  # its bounds are of another question
 
 
+def test_a_frozen_file_of_the_agent_opens():
+    env = make_env(TIGER)
+    agent = kancil.load(Path(__file__).parents[1] / "agents" / "samples" / "pomdp-v3.kancil", env)
+    assert agent.policy.bounds.lower == pytest.approx(19.37137)
+    assert kancil.score(agent, env).value == pytest.approx(19.37137)
+
+
 def test_the_agent_is_saved_and_compared(tmp_path):
     env = make_env(TIGER)
     make("pomdp", env).learn(1).save(tmp_path / "tiger.npz")
