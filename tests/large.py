@@ -64,6 +64,9 @@ class Inventory(gym.Env):
 
     observation_space = action_space = Discrete(21)
 
+    def __init__(self, ends_by="truncated"):
+        self.ends_by = ends_by
+
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.stock = self.period = 0
@@ -74,7 +77,9 @@ class Inventory(gym.Env):
         self.stock, lost = max(on_hand - demand, 0), max(demand - on_hand, 0)
         self.period += 1
         cost = 10 * (order > 0) + order + 0.5 * self.stock + 8 * lost
-        return self.stock, -float(cost), False, self.period >= 12, {}
+        over = self.period >= 12
+        terminated = over and self.ends_by == "terminated"
+        return self.stock, -float(cost), terminated, over and not terminated, {}
 
 
 class Grid(gym.Env):

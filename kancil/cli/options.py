@@ -38,14 +38,22 @@ until_the_end = ExitStack()  # of the command
 
 
 def open_env(name: str, env_args: list[str] | None) -> gym.Env:
+    print_numbering(env := open_quietly(name, env_args))
+    return env
+
+
+def open_quietly(name: str, env_args: list[str] | None) -> gym.Env:
     from kancil.envs.lookup import opened
-    from kancil.inspection.api import numbering_note
 
     with redirect_stdout(sys.stderr):  # what the file prints must not spoil the JSON
-        env = until_the_end.enter_context(opened(name, **pairs(env_args)))
+        return until_the_end.enter_context(opened(name, **pairs(env_args)))
+
+
+def print_numbering(env: gym.Env) -> None:
+    from kancil.inspection.api import numbering_note
+
     if note := numbering_note(env):
         print(note, file=sys.stderr)
-    return env
 
 
 def given(**flags: Any) -> dict[str, Any]:

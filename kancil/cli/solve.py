@@ -2,6 +2,7 @@ import inspect
 import os
 import re
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from kancil.evaluation.solving.bounded import BoundedOptimum
     from kancil.evaluation.solving.optimum import Optimum
     from kancil.evaluation.solving.sensitivity import Sensitivity
-    from kancil.evaluation.time_limits import EpisodeOptimum
     from kancil.planning import MDP, Solution
 
     Solved = Optimum | BoundedOptimum | Sensitivity
@@ -113,7 +113,10 @@ def _solved(env: str, env_args: list[str], question: dict[str, Any]) -> "Solved"
         )
     ((argument, values),) = options.lists(listed).items()
     others = options.pairs([text for text in env_args if text not in listed])
-    return evaluation.sensitivity(env, argument, values, env_args=others, **question)
+    with redirect_stdout(sys.stderr):  # what the file prints must not spoil the JSON
+        found = evaluation.sensitivity(env, argument, values, env_args=others, **question)
+    options.print_numbering(found.optima[0].env)
+    return found
 
 
 def _takes_one_value(env: str, env_args: list[str], text: str) -> bool:
@@ -128,7 +131,7 @@ def _takes_one_value(env: str, env_args: list[str], text: str) -> bool:
 
 def _opened(env: str, env_args: list[str]) -> "gym.Env | None":
     try:
-        (made := options.open_env(env, env_args)).reset(seed=0)
+        (made := options.open_quietly(env, env_args)).reset(seed=0)
     except Exception:  # the user's code may refuse an argument in any way
         return None
     return made
@@ -169,8 +172,10 @@ def _report(env: str, best: "Optimum", loss: float | None, as_json: bool) -> Non
 
 
 def _report_sensitivity(env: str, found: "Sensitivity", loss: float | None, as_json: bool) -> None:
-    pairs = list(zip(found.values, found.optima, strict=True))
+    from kancil.evaluation.solving.sensitivity import EPISODE_FIGURES
+
     if as_json:
+        pairs = zip(found.values, found.optima, strict=True)
         answers = [{"env_arg": value, **_as_record(best, loss)} for value, best in pairs]
         print_json({"environment": env, "argument": found.argument, "answers": answers})
         return
@@ -183,10 +188,18 @@ def _report_sensitivity(env: str, found: "Sensitivity", loss: float | None, as_j
     )
     _say_if_cut(len(policies))
     print(f"\n{found.criterion}:")
-    optima = ([value, figure(best.value), f"{best.error_bound:.2g}"] for value, best in pairs)
-    print_table([found.argument, "Optimum", "Error at most"], optima, left=0)
-    for column, best in zip(columns, found.optima, strict=True) if loss is not None else ():
-        print(f"\nWith {column}:\n{best.rules(cast(float, loss))}")
+    figures = {"Optimum": [figure(best.value) for best in found.optima]}
+    figures["Error at most"] = [f"{best.error_bound:.2g}" for best in found.optima]
+    if found.limit_note:
+        for name in EPISODE_FIGURES:
+            title = name.replace("_", " ").capitalize()
+            figures[title] = [figure(getattr(best, name)) for best in found.optima]
+    print_table([found.argument, *figures], zip(found.values, *figures.values(), strict=True), 0)
+    if found.limit_note:
+        print(found.limit_note)
+    if loss is not None:
+        for column, best in zip(columns, found.optima, strict=True):
+            print(f"\nWith {column}:\n{best.rules(loss)}")
 
 
 def _say_if_cut(count: int) -> None:
@@ -194,30 +207,9 @@ def _say_if_cut(count: int) -> None:
         print(f"These are the first {MOST_ROWS} of {count:,} rows. --out FILE.csv writes them all.")
 
 
-def _episode_figures(best: "Optimum") -> tuple["EpisodeOptimum", float | None, float | None]:
-    """Where there is a time limit: the best return within it, and what this policy earns."""
-    from kancil import planning
-    from kancil.evaluation.time_limits import EpisodeOptimum
-    from kancil.planning.finite_horizon import plan_value
-
-    mdp, policy = best.mdp, best.actions_by_state
-    episode = EpisodeOptimum(mdp, best.horizon)
-    if not (mdp.start_known and episode.has_limit):
-        return episode, None, None
-    if best.gamma == 1 and not episode.ignored_limit and best.horizon in (None, mdp.time_limit):
-        return episode, best.value, best.value
-    if episode.best_return is None:
-        return episode, None, None
-    if best.horizon:
-        return episode, episode.best_return, plan_value(mdp, list(policy), 1.0, mdp.time_limit)
-    return episode, episode.best_return, planning.episode_return(mdp, policy)
-
-
 def _as_record(best: "Optimum", loss: float | None) -> dict[str, Any]:
-    from kancil.evaluation.time_limits import shortfall
     from kancil.planning import LongRun
 
-    _, best_return, earned = _episode_figures(best)
     answer, value = best.answer, best.value if best.mdp.start_known else None
     record: dict[str, Any] = {
         "gamma": best.gamma,
@@ -228,9 +220,9 @@ def _as_record(best: "Optimum", loss: float | None) -> dict[str, Any]:
         "policy": answer.policy,
         "error_bound": best.error_bound,
         "time_limit": best.mdp.time_limit,
-        "best_episode_return": best_return,
-        "episode_return": earned,
-        "episode_gap": shortfall(best_return, earned),
+        "best_episode_return": best.best_episode_return,
+        "episode_return": best.episode_return,
+        "episode_gap": best.episode_gap,
     }
     if best.mdp.is_derived:
         is_long = best.n_periods and len(best.rows.states) > MOST_RECORDS
@@ -245,25 +237,11 @@ def _as_record(best: "Optimum", loss: float | None) -> dict[str, Any]:
 
 def _print_value(best: "Optimum") -> None:
     from kancil.envs.maze.env import textbook_gamma
-    from kancil.evaluation.time_limits import shortfall
 
     value = best.value if best.mdp.start_known or best.gamma is None else None
     print(f"\n{best.criterion}: {figure(value)} (error at most {best.error_bound:.2g})")
-    episode, best_return, earned = _episode_figures(best)
-    episode_gap = shortfall(best_return, earned)
-    if best.mdp.start_known and episode.limit_matters(episode_gap):
-        if episode.ignored_limit:
-            print(f"That value and the policy above ignore {episode.limit_name}.")
-        if best_return is not None:
-            print(
-                f"Best episode return within {episode.limit_name}, not discounted: "
-                f"{figure(best_return)}"
-            )
-        if earned is not None:
-            print(
-                f"Episode return of the policy above: {figure(earned)} "
-                f"(episode gap {figure(episode_gap)})"
-            )
+    for line in best.limit_lines:
+        print(line)
     if (usual := textbook_gamma(best.env)) not in (None, best.gamma):
         print(
             f"The textbook solves this maze at gamma {usual:g}. For its numbers, add --gamma "

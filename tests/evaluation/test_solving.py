@@ -21,31 +21,9 @@ from kancil.evaluation import sensitivity
 from kancil.viewer import Lesson
 from kancil.viewer.controls import View
 from kancil.viewer.film import frame
+from tests.large import Inventory
 
 BEST_OF_TWELVE, RULE_OF_TWELVE = -135.525074, -141.688411
-
-
-class Shop(gym.Env):
-    """Twelve periods of Poisson demand. The clock is not observed."""
-
-    observation_space = action_space = Discrete(21)
-
-    def __init__(self, ends_by="truncated"):
-        self.ends_by = ends_by
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.stock = self.period = 0
-        return 0, {}
-
-    def step(self, order):
-        on_hand, demand = min(self.stock + order, 20), self.np_random.poisson(4)
-        self.stock, lost = max(on_hand - demand, 0), max(demand - on_hand, 0)
-        self.period += 1
-        cost = 10 * (order > 0) + order + 0.5 * self.stock + 8 * lost
-        over = self.period >= 12
-        terminated = over and self.ends_by == "terminated"
-        return self.stock, -float(cost), terminated, over and not terminated, {}
 
 
 class Lines(gym.Env):
@@ -106,7 +84,7 @@ def command(*words):
 
 @pytest.mark.parametrize("ends_by", ["truncated", "terminated"])
 def test_an_episode_that_the_clock_ends_is_a_finite_horizon(ends_by):
-    best = kancil.solve(env := Shop(ends_by), 1)
+    best = kancil.solve(env := Inventory(ends_by), 1)
     assert best.value == pytest.approx(BEST_OF_TWELVE, abs=1e-5)
     assert list(best.table) == ["stock", "period", "action", "value"]
     # In the last period it is a newsvendor's problem, whose critical ratio is 7 / 8.5.
@@ -123,7 +101,7 @@ def test_the_command_prints_the_plan_for_each_period():
 
 
 def test_a_plan_carries_over_to_another_model_with_the_same_observations():
-    for one, other in itertools.permutations([Shop("truncated"), Shop("terminated")]):
+    for one, other in itertools.permutations([Inventory("truncated"), Inventory("terminated")]):
         found = kancil.score(kancil.solve(one, 1), other)
         assert found.exact and found.value == pytest.approx(BEST_OF_TWELVE, abs=1e-5)
 
@@ -207,7 +185,7 @@ def test_the_table_is_written(tmp_path, suffix, read):
 
 
 def test_one_part_is_drawn_against_its_action_and_its_value():
-    above, below = kancil.solve(Shop()).figure().axes
+    above, below = kancil.solve(Inventory()).figure().axes
     assert below.get_xlabel() == "stock"
     assert above.lines[0].get_ydata().tolist() == [up_to_15(stock) for stock in range(21)]
     assert above.lines[2].get_xdata().tolist() == [16, 17, 18, 19, 20]  # never visited
@@ -242,7 +220,7 @@ def test_the_window_shows_the_policy_beside_the_optimal_one():
     right, wrong = (board.policies for board in lesson.snapshot().boards)
     crosses = [(each == (176, 0, 32)).all(axis=2).sum() for each in (right, wrong)]
     assert crosses[1] > 3 * crosses[0]  # the legend has one
-    (board,) = Lesson(Shop(), kancil.solve(Shop(), 1)).snapshot().boards
+    (board,) = Lesson(Inventory(), kancil.solve(Inventory(), 1)).snapshot().boards
     assert board.verdict == "exact gap 0" and board.policies is not None
 
 
@@ -255,14 +233,14 @@ def test_a_notice_covers_no_caption():
 
 
 def test_the_rule_of_an_inventory():
-    found = kancil.solve(Shop()).rules()
+    found = kancil.solve(Inventory()).rules()
     assert found.lines == ["if stock <= 3 then action 15 - stock", "otherwise action 0"]
     assert found.gap == 0
 
 
 @pytest.mark.parametrize("ends_by", ["truncated", "terminated"])
 def test_rules_earn_what_they_say(ends_by):
-    best = kancil.solve(env := Shop(ends_by), 1)
+    best = kancil.solve(env := Inventory(ends_by), 1)
     few, many = best.rules(0.05), best.rules(0.002)
     assert len(few.lines) < len(many.lines) and 0 <= many.gap <= 0.002 * 135.53 < few.gap
 
@@ -274,7 +252,9 @@ def test_rules_earn_what_they_say(ends_by):
                 return min(max(eval(action, names), 0), 20)
 
     plan = np.array([[follow(stock, period) for stock in range(21)] for period in range(12)])
-    assert kancil.score(planning.Plan(plan * 0.0, plan), Shop()).value == pytest.approx(many.value)
+    assert kancil.score(planning.Plan(plan * 0.0, plan), Inventory()).value == pytest.approx(
+        many.value
+    )
     assert kancil.score(many, env).gap == pytest.approx(many.gap, abs=1e-6)
 
 
@@ -298,9 +278,11 @@ def test_fixed_policies_are_baselines(tmp_path):
         "list": [up_to_15(stock) for stock in range(21)],
         "dictionary": {stock: up_to_15(stock) for stock in range(21)},
         "table": (q, {"table": "q"}),
-        "optimal": kancil.solve(Shop(), 1),
+        "optimal": kancil.solve(Inventory(), 1),
     }
-    study = partial(kancil.compare, Shop(), seeds=2, steps=10, gamma=1, workers=1, out=tmp_path)
+    study = partial(
+        kancil.compare, Inventory(), seeds=2, steps=10, gamma=1, workers=1, out=tmp_path
+    )
     values = study(baselines).summary.set_index("agent").value[list(baselines)]
     assert values.tolist() == pytest.approx([RULE_OF_TWELVE] * 5 + [BEST_OF_TWELVE], abs=1e-5)
     with pytest.raises(ValueError, match="given"):

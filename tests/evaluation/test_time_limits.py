@@ -125,6 +125,18 @@ def test_a_goal_beyond_the_limit():
     assert "ignore that limit" in command("train", f"{__file__}:FarGoal", "--steps", 100)
 
 
+def test_solve_gives_both_answers_in_python_and_for_several_values():
+    best = kancil.solve(Inventory())
+    assert best.best_episode_return == pytest.approx(-135.525074, abs=1e-5)
+    assert best.episode_gap == pytest.approx(6.163337, abs=1e-5)
+    assert "with no time limit" in repr(best) and "-135.525" in best._repr_html_()
+    found = kancil.evaluation.sensitivity(FarGoal, "limit", [10, 30], gamma=0.9)
+    assert found.summary.optimum.tolist() == pytest.approx([0.9**19] * 2)
+    assert found.summary.best_episode_return.tolist() == [0, 1]
+    printed = command("solve", f"{__file__}:FarGoal", "--env-arg", "limit=10,30")
+    assert "Best episode return" in printed and "ignore that limit" in printed
+
+
 def test_a_sampled_value_is_not_set_against_an_optimum_without_the_limit(capsys):
     found = kancil.score(Coin(None), FarGoal(), 0.9)
     assert (found.exact, found.value, found.gap, found.episode_gap) == (False, 0, None, 0)

@@ -1,15 +1,18 @@
 """Classes that are not Gymnasium's. Each ladder pays 1 on its third step up: 0.99² at best."""
 
 import enum
+import json
 import threading
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
+from typer.testing import CliRunner
 
 import kancil
 from kancil.checking import check_env
+from kancil.cli import app, options
 from kancil.inspection.api import as_env, numbering_note
 from kancil.inspection.copies import copy_env, is_shared
 from kancil.planning import MDP, solve
@@ -138,6 +141,21 @@ def test_actions_that_change_with_the_state_are_not_taken_for_all_of_them():
 def test_the_numbers_of_words_are_told():
     assert "0 is down, 1 is up" in numbering_note(as_env(ladder(up="up"), "down, up"))
     assert numbering_note(as_env(ladder(), 2)) is None
+
+
+def test_solving_for_several_values_tells_the_numbers_once(tmp_path):
+    (tmp_path / "toll.py").write_text(
+        "class Toll:\n"
+        "    actions = ['stay', 'go']\n"
+        "    def __init__(self, fee=1): self.fee = fee; print('made')\n"
+        "    def reset(self): return 0\n"
+        "    def step(self, action): return 0, self.fee * (action == 'go'), True\n"
+    )
+    with options.until_the_end:
+        words = ["solve", str(tmp_path / "toll.py"), "--env-arg", "fee=1,2", "--json"]
+        printed = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert printed.stderr.count("0 is stay, 1 is go") == 1
+    assert [each["start_value"] for each in json.loads(printed.stdout)["answers"]] == [1, 2]
 
 
 def test_one_that_must_not_be_explored_is_not_stepped():

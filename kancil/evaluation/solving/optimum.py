@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, cast
 import gymnasium as gym
 import numpy as np
 
-from kancil import display
+from kancil import display, planning
 from kancil.checks import number, whole_number
 from kancil.envs.lookup import opened
 from kancil.evaluation.solving.arrangement import AxesChoice
 from kancil.evaluation.solving.bounded import BoundedOptimum
 from kancil.evaluation.solving.decisions import DecisionTable, best_answer, criterion_of
 from kancil.evaluation.solving.saving import write_table
+from kancil.evaluation.time_limits import EpisodeOptimum, shortfall
 from kancil.files import FilePath
 from kancil.inspection.copies import copy_env
 from kancil.inspection.dynamics import changing_task
@@ -20,6 +21,7 @@ from kancil.inspection.metadata import gamma_for
 from kancil.inspection.wrappers import env_name
 from kancil.models.finding import read_model
 from kancil.planning import MDP
+from kancil.planning.finite_horizon import plan_value
 from kancil.planning.hidden import clock_ends_within, hides_more_than_time
 from kancil.planning.long_run import is_continuing
 from kancil.planning.pomdp.solver import Bounds, solve_within_limit
@@ -43,6 +45,8 @@ class Optimum(DecisionTable):
             on it, `action` and `value`. Under the average reward, `value` there is the bias.
         gamma: the discount; None for the average reward.
         horizon: the number of periods, if the plan stops after so many.
+        best_episode_return, episode_return, episode_gap: where there is a time limit, the most
+            that an episode can earn within it, what this policy earns, and the difference.
         mdp: the model.
         notes: what to know about the model.
     """
@@ -72,6 +76,44 @@ class Optimum(DecisionTable):
         """The optimum lies between these."""
         return Bounds(self.value - self.error_bound, self.value + self.error_bound)
 
+    @cached_property
+    def best_episode_return(self) -> float | None:
+        if not (self.mdp.start_known and self._episode.has_limit):
+            return None
+        return self.value if self._is_the_episode_return else self._episode.best_return
+
+    @cached_property
+    def episode_return(self) -> float | None:
+        if self.best_episode_return is None or self._is_the_episode_return:
+            return self.best_episode_return
+        if self.horizon:
+            return plan_value(self.mdp, list(self.actions_by_state), 1.0, self.mdp.time_limit)
+        return planning.episode_return(self.mdp, self.actions_by_state)
+
+    @property
+    def episode_gap(self) -> float | None:
+        return shortfall(self.best_episode_return, self.episode_return)
+
+    @property
+    def ignores_limit(self) -> bool:
+        """Whether there is a time limit that `value` does not stop at."""
+        return bool(self._episode.ignored_limit)
+
+    @property
+    def limit_lines(self) -> list[str]:
+        """What to say beside `value`, if a time limit changes the result."""
+        episode, lines = self._episode, list[str]()
+        if not (self.mdp.start_known and episode.limit_matters(self.episode_gap)):
+            return lines
+        if self.ignores_limit:
+            lines.append(f"That value and its policy ignore {episode.limit_name}.")
+        if self.episode_return is not None:
+            figures = self.best_episode_return, self.episode_return, self.episode_gap
+            best, earned, gap = map(display.as_words, figures)
+            lines.append(f"Best episode return within {episode.limit_name}, not discounted: {best}")
+            lines.append(f"Episode return of this policy: {earned} (episode gap {gap})")
+        return lines
+
     def figure(self, axes: AxesChoice = None) -> "Figure":
         """The best actions and the values, as a matplotlib Figure.
 
@@ -92,9 +134,20 @@ class Optimum(DecisionTable):
         """Write the table as CSV or XLSX."""
         write_table(self.table, path, overwrite)
 
+    @cached_property
+    def _episode(self) -> EpisodeOptimum:
+        return EpisodeOptimum(self.mdp, self.horizon)
+
+    @property
+    def _is_the_episode_return(self) -> bool:
+        """Whether `value` is not discounted, and stops at the time limit."""
+        stops = not self.ignores_limit and self.horizon in (None, self.mdp.time_limit)
+        return self.gamma == 1 and stops
+
     @property
     def _heading(self) -> str:
-        return f"{self.name}. {self.criterion}: {self.value + 0.0:.6g}"
+        ignores = ", with no time limit" if self.ignores_limit and not self.horizon else ""
+        return f"{self.name}. {self.criterion}{ignores}: {self.value + 0.0:.6g}"
 
     def __repr__(self) -> str:
         return f"Optimum({self._heading})"
@@ -104,7 +157,7 @@ class Optimum(DecisionTable):
             display.text(self._heading, strong=True),
             display.picture(self.figure(), "The best actions and the values"),
             display.frame(self.table.head(display.MOST_ROWS + 1)),
-            *map(display.text, self.notes),
+            *map(display.text, (*self.limit_lines, *self.notes)),
         )
 
 

@@ -18,6 +18,8 @@ from kancil.files import FilePath
 if TYPE_CHECKING:
     from kancil.figures import Figure
 
+EPISODE_FIGURES = ("best_episode_return", "episode_return", "episode_gap")
+
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity:
@@ -29,8 +31,20 @@ class Sensitivity:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """The optimum for each value."""
-        return pd.DataFrame({self._column: self._levels, "optimum": [x.value for x in self.optima]})
+        """The optimum for each value; and the episode's figures, if a time limit matters."""
+        columns = {self._column: self._levels, "optimum": [best.value for best in self.optima]}
+        for name in EPISODE_FIGURES if self.limit_note else ():
+            columns[name] = [getattr(best, name) for best in self.optima]
+        return pd.DataFrame(columns)
+
+    @property
+    def limit_note(self) -> str | None:
+        if not any(best.limit_lines for best in self.optima):
+            return None
+        note = "An episode's return is not discounted, and stops at the time limit."
+        if any(best.ignores_limit for best in self.optima):
+            note += " The optimum and its policy ignore that limit."
+        return note
 
     @property
     def table(self) -> pd.DataFrame:
@@ -85,7 +99,10 @@ class Sensitivity:
         summary = self.summary.sort_values(self._column)
         curve.plot(summary[self._column], summary.optimum, "o-", color=BLUE)
         curve.set_title(f"{self.optima[0].name}. {self.criterion}", parse_math=False)
-        curve.set(xlabel=self.argument, ylabel="Optimum")
+        ignores = any(best.ignores_limit and not best.horizon for best in self.optima)
+        curve.set(
+            xlabel=self.argument, ylabel="Optimum, with no time limit" if ignores else "Optimum"
+        )
         curve.grid(alpha=0.25)
         curve.spines[["top", "right"]].set_visible(False)
         return figure
@@ -95,11 +112,12 @@ class Sensitivity:
         write_table(self.table, path, overwrite)
 
     def __repr__(self) -> str:
-        return f"{self.criterion}\n{self.summary.to_string(index=False)}"
+        lines = self.criterion, self.summary.to_string(index=False), self.limit_note
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
         picture = display.picture(self.figure(), f"The optimum against {self.argument}")
-        return display.page(display.frame(self.summary), picture)
+        return display.page(display.frame(self.summary), display.text(self.limit_note), picture)
 
     def _usual_axes(self, parts: dict[str, np.ndarray]) -> list[str]:
         """With one part, a single map. With more, a panel for each value of the argument."""
@@ -113,7 +131,8 @@ class Sensitivity:
 
     @property
     def _column(self) -> str:
-        taken = {"action", "value", "optimum"}.union(*(best.parts for best in self.optima))
+        taken = {"action", "value", "optimum", *EPISODE_FIGURES}
+        taken.update(*(best.parts for best in self.optima))
         return f"env.{self.argument}" if self.argument in taken else self.argument
 
     @property
