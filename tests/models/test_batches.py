@@ -1,5 +1,7 @@
 """Running `step` for many cases at once gives the model that running it for each would."""
 
+import functools
+import random
 from collections import defaultdict
 from contextlib import contextmanager
 from unittest import mock
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 import kancil
 from kancil.models.builder import pipeline
 from kancil.models.builder.batches import expander
+from kancil.models.builder.batches.batch import Batch, Unsupported
 from kancil.models.builder.batches.running import BatchRunner
 from kancil.models.builder.memo import remembered
 from kancil.planning import MDP, NoModelError
@@ -101,10 +104,43 @@ class Stalls(gym.Env):
 
 
 def test_a_state_whose_set_divides_the_lanes_while_it_is_built():
-    assert_both_ways_agree(Stalls)
-    with eagerly(), mock.patch.object(expander.BranchExpander, "add_row") as the_slow_way:
-        rows_of(Stalls())
-    assert not the_slow_way.called
+    with mock.patch.object(Batch, "give_up", side_effect=Unsupported) as give_up:
+        assert_both_ways_agree(Stalls)
+    assert not give_up.called
+
+
+@functools.cache
+def price_of(stock):
+    return stock * stock / 4
+
+
+class Cached(large.Inventory):
+    """Its costs come from a cached function, and from a cached method that reads the stock."""
+
+    @functools.lru_cache(64)  # noqa: B019
+    def fee(self, order, stock):
+        return 2 * (order > stock) + self.stock - stock
+
+    def step(self, order):
+        stock, reward, *rest = super().step(order % 3)
+        return stock, reward - price_of(stock) - self.fee(order % 3, stock), *rest
+
+
+def test_a_cache_keeps_no_lanes():
+    assert_both_ways_agree(Cached)
+    assert price_of.cache_info().currsize == 0
+
+
+def test_a_draw_that_is_first_cached_in_a_batch_has_no_model():
+    luck = functools.cache(lambda: random.randrange(10))
+
+    class Lucky(large.Grid):
+        def step(self, action):
+            seen, reward, *rest = super().step(action)
+            return seen, reward + (luck() if self.x + self.y == 17 else 0), *rest
+
+    with eagerly(), pytest.raises(NoModelError, match="a random draw in the cache"):
+        MDP.from_env(Lucky(10))
 
 
 TYPES = ["int", "float", "bool", "np.int8", "np.uint8", "np.int64", "np.float32", "np.float16"]

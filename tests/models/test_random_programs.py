@@ -22,6 +22,8 @@ MIXES = [
     ("clock in reward", "truncating clock"),
     ("episode read by the clock", "terminating clock"),
     ("pure dict cache", "rejection with tries"),
+    ("uint8 clock", "clock in reward"),
+    ("uint8 clock", "episode read by the clock"),
 ]
 NAMES = [*INGREDIENTS, *(name for name, draw in DRAWS.items() if not draw.is_slow)]
 
@@ -48,6 +50,13 @@ def test_a_generator_whose_seed_is_the_one_that_anybody_would_choose(tmp_path):
     die = die._replace(outcomes=[(0, float(k), False) for k in range(3)])
     plain = replace(program, table=[[die] * 3], forward=[0], masks=[[True] * 3])
     assert_passes(replace(plain, start=die._replace(draw=None)), tmp_path)
+
+
+def test_draws_made_ahead_after_a_first_draw_that_is_given_to_float(tmp_path):
+    program = program_with("float", "episode read by the clock", "truncating clock")
+    (row,) = [row for row in program.table[-1] if row.draw]
+    start = row._replace(outcomes=[(0, 0.0, False)] * len(row.chances))
+    assert_passes(replace(program, start=start), tmp_path)
 
 
 def test_a_printed_counter_in_code_that_has_no_source(tmp_path):

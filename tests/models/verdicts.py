@@ -116,11 +116,9 @@ def content(value):
     if is_own and isinstance(value, types.FunctionType):
         cells = (cell.cell_contents for cell in value.__closure__ or ())
         return id(value), [each for each in cells if isinstance(each, int)]
-    if is_own and hasattr(value, "__slots__"):
-        return [content(getattr(value, name, None)) for name in value.__slots__]
-    if (is_own and hasattr(value, "__dict__")) or isinstance(
-        value, gym.Env | gym.Space | types.SimpleNamespace
-    ):
+    if is_own and not hasattr(value, "__dict__"):
+        return [content(getattr(value, name, None)) for name in getattr(value, "__slots__", ())]
+    if is_own or isinstance(value, gym.Env | gym.Space | types.SimpleNamespace):
         # Python and Gymnasium make these entries when they are first asked for.
         lazy = "__slotnames__", "__annotations__", "_cached_spec"
         return content({name: each for name, each in vars(value).items() if name not in lazy})

@@ -46,7 +46,8 @@ class CountedBlackjack(gym.Env):
             self._hand, self._is_natural = (total + card, has_ace or card == 1), False
             is_bust = total + card > 21
             return self._observe(), -float(is_bust), is_bust, False, {}
-        endings = _dealers_endings(self._deck, self._shown, self._shown == 1, n_cards=1)
+        shown = int(self._shown)  # a cache must not keep a stand-in
+        endings = _dealers_endings(self._deck, shown, shown == 1, n_cards=1)
         pick = self.np_random.choice(len(endings), p=list(endings.values()))
         (dealer, has_natural), player = list(endings)[pick], _best(*self._hand)
         reward = float(player > dealer) - float(player < dealer)

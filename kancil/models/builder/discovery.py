@@ -98,13 +98,16 @@ def _samples(sandbox: Sandbox, as_found: State) -> list[Values]:
 def find_draws_made_ahead(sandbox: Sandbox) -> None:
     """Put off every draw of a few calls, and see which are still unread when their call ends."""
     ahead, rng, action = sandbox.ahead, random.Random(0), RESET
-    ahead.is_probing, sites = True, set[Hashable]()
+    ahead.is_probing, sites, builtins = True, set[Hashable](), sandbox.builtins
     with sandbox.trial():
         for _ in range(PROBED_CALLS):
             _, _, *endings, mask = sandbox.choices.sample(partial(sandbox.call, action), rng)
             sites |= ahead.unread_sites()
             action = RESET if any(endings) else rng.choice(sandbox.legal(mask))
     ahead.is_probing, ahead.sites = False, dict.fromkeys(sites, NOT_AT_ALL)
+    if sandbox.builtins is not builtins:  # asking for them cut the calls short
+        sandbox.begin()
+        find_draws_made_ahead(sandbox)
 
 
 def weight_of_a_call(env: gym.Env, prepared: set[Hashable]) -> float:

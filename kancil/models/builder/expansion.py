@@ -80,11 +80,9 @@ class BranchExpander:
         """Even if they never end, they do not count as ALL_PERIODS."""
         return _number(self.periods, (int(first), min(end, 2**31)))
 
-    def limit_so_far(self) -> float:
-        """The time limit, by the truncations that have been seen."""
-        limits = self._sandbox.clocks.limits(self.truncations)
-        own = limits.pop() if len(limits) == 1 else None
-        return min(own or math.inf, self._sandbox.outer_limit or math.inf)
+    def limit_so_far(self) -> int | None:
+        """The time limit, by the truncations seen. What sets an unsteady one becomes state now."""
+        return self._sandbox.clocks.time_limit(self.truncations, self._sandbox.outer_limit)
 
     def _by_period(
         self, state: State, action: int, time: float

@@ -216,13 +216,14 @@ class _Pipeline:
             search.run(self._keep_within_limits)
             checked = resets.check_from_the_rest(checked)
         sandbox.check_that_nothing_was_missed()
-        built.time_limit = sandbox.clocks.time_limit(expander.truncations, sandbox.outer_limit)
+        built.time_limit = expander.limit_so_far()
         built.keeps_a_log = bool(resets.must_be_bisimilar)
         built.notes = (SAMPLED_RESETS,) if resets.is_sampled else ()
         self._lost, self._noises = max(resets.lost, expander.lost), list(expander.noises)
         overwritten, graph, self._search = resets.overwritten(), search.graph(), None
         if len(expander.periods) == 1:
-            sandbox.ahead.clock_reads.check(sandbox.symbols.course_of, built.time_limit)
+            steps = built.time_limit or search.longest_episode
+            sandbox.ahead.clock_reads.check(sandbox.symbols.course_of, steps)
             return overwritten, self._evidence(graph, resets)
         limits, periods = (built.time_limit, sandbox.outer_limit), list(expander.periods)
         most = min(self._most_outcomes, MOST_BYTES / BYTES_AN_OUTCOME)

@@ -55,7 +55,7 @@ class Search:
         self,
         expand: Callable[[list[bytes], int], Iterable[Expansion]],
         n_actions: int,
-        most_depth: Callable[[], float | None] = lambda: None,
+        most_depth: Callable[[], int | None] = lambda: None,
     ) -> None:
         self._expand, self._n_actions, self._most_depth = expand, n_actions, most_depth
         self.states: dict[bytes, int] = {}
@@ -71,7 +71,12 @@ class Search:
 
     @property
     def has_a_last_depth(self) -> bool:
-        return self._may_hold_the_time and self._most_depth() not in (None, np.inf)
+        return self._may_hold_the_time and self._most_depth() is not None
+
+    @property
+    def longest_episode(self) -> int | None:
+        """In steps, once the search is over. It is known only if the states hold the time."""
+        return max(self._depths) + 1 if self._may_hold_the_time else None
 
     def add(self, found: Expansion, depth: int = 0) -> Columns:
         """Queue the states in which these outcomes go on. Give them with the graph's numbers."""
@@ -100,7 +105,7 @@ class Search:
         while self._queue:
             level, self._queue = self._queue, []
             numbers = array("i", map(self.states.__getitem__, level))
-            if self._may_hold_the_time and depth == self._most_depth():
+            if depth == self._most_depth() and self._may_hold_the_time:
                 self._cut_off += numbers
                 self.n_waiting = 0
                 return

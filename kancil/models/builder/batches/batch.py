@@ -34,6 +34,8 @@ class LaneColumn:
         self._batch, self._array, self._age = batch, array, len(batch.moves)
 
     def get(self) -> np.ndarray:
+        if self._batch.is_released:  # something kept it, and its lanes mean nothing now
+            self._batch.give_up()
         if self._age < len(self._batch.moves):
             self._array = self._array.take(self._batch.lanes_since(self._age))
             self._age = len(self._batch.moves)
@@ -56,7 +58,7 @@ class Batch:
 
     def __init__(self, cases: Cases, stopper: Stopper) -> None:
         self.n, self._stopper = len(cases.rows), stopper
-        self.is_over = self.is_too_large = False
+        self.is_over = self.is_released = self.is_too_large = False
         self.moves: list[np.ndarray] = []
         self._composed: dict[int, np.ndarray] = {}
         self.rows = LaneColumn(self, cases.rows)
@@ -73,6 +75,7 @@ class Batch:
     def release(self) -> None:
         """Its columns refer back to it, so its arrays would wait for the garbage collector."""
         del self.rows
+        self.is_released = True
         self.ranges, self.waiting, self.moves, self._composed = [], [], [], {}
 
     def lanes_since(self, age: int) -> np.ndarray:

@@ -26,7 +26,7 @@ from kancil.models.builder.batches.lanes import (
     is_number,
 )
 from kancil.models.builder.draws.branching import MANY_DRAWS, Branching
-from kancil.models.builder.draws.choices import Draw
+from kancil.models.builder.draws.choices import ChoiceSequence, Draw
 from kancil.models.builder.draws.continuous import SLIVER, Continuous
 from kancil.models.builder.draws.deferred import Recipe
 from kancil.models.builder.draws.generators import Generators
@@ -302,7 +302,8 @@ class BatchDraws:
 
     is_probing, sites = True, ()
 
-    def __init__(self, library: Library, spare: Generators) -> None:
+    def __init__(self, library: Library, spare: Generators, sequence: ChoiceSequence) -> None:
+        self._sequence_of_the_run = sequence
         self._library, self._generators, self._sequence = library, spare, spare.new.sequence
         self._described: Callable[..., DrawTable | Continuous | None] = functools.lru_cache(4096)(
             self._describe
@@ -350,6 +351,7 @@ class BatchDraws:
     def _ranges(self, table: DrawTable | None) -> Ranges:
         if len(self.made) == MANY_DRAWS:  # it may be a loop, which only the slow way can close
             self._library.batch.give_up()
+        self._sequence_of_the_run.n_numbers += 1
         self.made.append(Ranges(self._library.batch, len(self.made), table))
         return self.made[-1]
 

@@ -39,6 +39,7 @@ from kancil.models.builder.batches.lanes import (
 )
 from kancil.models.builder.grouping import distinct
 from kancil.models.builder.sandbox.built_ins import ALWAYS
+from kancil.models.builder.sandbox.caches import CACHE, CacheStandIn
 from kancil.models.builder.state.kinds import plain_class
 
 _TABLES = (list, tuple, dict, str, deque, np.ndarray)
@@ -158,6 +159,8 @@ class Library:
             return version
         if type(function) is MethodType:
             return function
+        if type(function) in (CACHE, CacheStandIn):
+            return functools.partial(self.by_value, function, keeps_objects=True)
         owner = getattr(function, "__self__", None) if type(function) is type(len) else None
         if type(owner) is np.ndarray and function.__name__ == "copy":
             return lambda: self._small(function())

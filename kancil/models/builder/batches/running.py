@@ -48,10 +48,8 @@ class BatchRunner:
 
     def __init__(self, sandbox: Sandbox, samples: list[Values]) -> None:
         self._sandbox, self._samples, self._library = sandbox, samples, Library()
-        self._draws, self._rng = (
-            BatchDraws(self._library, sandbox.spare_generators),
-            random.Random(0),
-        )
+        self._draws = BatchDraws(self._library, sandbox.spare_generators, sandbox.choices)
+        self._rng = random.Random(0)
         self._code = rewriting.Rewritten(function for function, _ in sandbox.state.graph.code)
         self._helpers = {
             name: getattr(self._library, name) for name in ("callee", "item", "is_in", "is_not_in")
@@ -156,7 +154,7 @@ class BatchRunner:
 
     def _step(self, batch: Batch) -> FinishedRun:
         sandbox, variables = self._sandbox, self._sandbox.state
-        places, numbers = np.divmod(batch.rows.get().astype(np.int64), sandbox.actions.n)
+        places = batch.rows.get() // sandbox.actions.n
         letters = variables.encoder.layout_of(self.states[0]).letters
         variables.put_with(
             self.states[0], lambda plain: LaneDecoder(plain, batch, self._matrix, letters, places)
@@ -164,6 +162,7 @@ class BatchRunner:
         returned: list[Value] = []
 
         def step() -> None:
+            numbers = batch.rows.get().astype(np.int64) % sandbox.actions.n
             action = self._library.by_value(
                 sandbox.actions.numbered, Lanes(batch, numbers, False, sandbox.actions.n)
             )

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from kancil import compat
 from kancil.models import laws
-from kancil.models.builder.draws.choices import ONE_OF_MANY, OWN, ChoiceSequence
+from kancil.models.builder.draws.choices import ONE_OF_MANY, OWN, ChoiceSequence, Result
 from kancil.models.builder.draws.continuous import SLIVER, Continuous, slices
 from kancil.models.builder.draws.deferred import DrawsAhead, Recipe, cast_to
 from kancil.models.builder.state.kinds import SCALARS
@@ -239,7 +239,7 @@ class Generators:
 
     def __init__(self, sequence: ChoiceSequence, ahead: DrawsAhead) -> None:
         reals = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
-        self._classes = tuple(map(type, reals))
+        self.sequence, self._classes = sequence, tuple(map(type, reals))
         self.new: Any = _stand_in(_NewStyle, np.random.Generator)(np.random.PCG64(0))
         self.old: Any = _stand_in(_OldStyle, np.random.RandomState)(0)
         self.python: Any = _stand_in(_PythonDraws, random.Random)()
@@ -251,6 +251,10 @@ class Generators:
         """From now on, this decides what a draw gives, if it wants to."""
         for each in self.all:
             each.ahead = ahead
+
+    def without_lanes(self, value: Result) -> Result:
+        """In a batch, the lanes are divided until it has one real value."""
+        return self.new.ahead.real_arguments(value)
 
     def standing_for(self, real: object) -> object | None:
         """A subclass may draw in another way, so it has none."""

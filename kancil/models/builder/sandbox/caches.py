@@ -8,8 +8,8 @@ from contextlib import suppress
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
-from kancil.models.builder.draws.choices import ChoiceSequence
 from kancil.models.builder.draws.deferred import as_read
+from kancil.models.builder.draws.generators import Generators
 from kancil.models.builder.sandbox.outside import Outside
 from kancil.models.builder.state.kinds import SCALARS, is_plain_instance
 
@@ -41,10 +41,10 @@ class CacheStandIn:
         self,
         real: Any,
         outside: Outside,
-        sequence: ChoiceSequence,
+        generators: Generators,
         has_outside_state: Callable[[], bool],
     ) -> None:
-        self._real, self._outside, self._sequence = real, outside, sequence
+        self._real, self._outside, self._generators = real, outside, generators
         self._has_outside_state = has_outside_state
         self.__wrapped__, self.cache_info = real.__wrapped__, real.cache_info
         self._entries: dict[Hashable, _Entry] = {}
@@ -56,6 +56,7 @@ class CacheStandIn:
     def __call__(self, *arguments: Hashable, **more: Hashable) -> object:
         if not self._outside.is_inside():
             return self._real(*arguments, **more)
+        arguments, more = self._generators.without_lanes((arguments, more))
         arguments = tuple(map(as_read, arguments))
         more = {name: as_read(value) for name, value in more.items()}
         key, given = (arguments, tuple(more.items())), (*arguments, *more.values())
@@ -94,15 +95,15 @@ class CacheStandIn:
         return _Entry(result, _content(result), False)
 
     def _computed(self, arguments: tuple, more: dict) -> object:
-        draws = self._sequence.count_draws()
+        draws = self._generators.sequence.count_draws()
         was_computing, self._is_computing = self._is_computing, True
         try:
             result = self.__wrapped__(*arguments, **more)
         finally:
             self._is_computing = was_computing
-        if self._sequence.count_draws() != draws:
+        if self._generators.sequence.count_draws() != draws:
             self._refuse("a random draw")
-        return result
+        return self._generators.without_lanes(result)
 
     def _check(self, entry: _Entry) -> None:
         if _content(entry.result) != entry.content:

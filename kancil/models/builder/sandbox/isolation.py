@@ -187,9 +187,7 @@ class Isolation:
             return GuardedModule(value, self.stand_in, trap)
         if cls is CACHE and is_users(value):
             self.caches.append(
-                CacheStandIn(
-                    value, self._outside, self._symbols.sequence, lambda: self.has_outside_state
-                )
+                CacheStandIn(value, self._outside, self._generators, lambda: self.has_outside_state)
             )
             return self.caches[-1]
         if is_compiled(value):

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 
 from kancil.models.builder.stops import Restart
 from kancil.models.builder.symbolic.values import (
@@ -62,13 +61,10 @@ class Clocks:
         """Whether some variable carries what happened from step to step, and past a reset."""
         return bool(set.intersection(*self._outlive))
 
-    def limits(self, truncations: Iterable[Truncation]) -> set[float | None]:
-        """The step, counted from 1, at which each of these is truncated. None if that is unsure."""
-        return {self._first_step(runs) for runs in truncations if runs is not True}
-
     def time_limit(self, truncations: set[Truncation], outer_limit: int | None) -> int | None:
         """The one step at which all these are truncated. If none, the counters are concretised."""
-        limits = {each and min(each, outer_limit or math.inf) for each in self.limits(truncations)}
+        steps = {self._first_step(runs) for runs in truncations if runs is not True}
+        limits = {each and min(each, outer_limit or math.inf) for each in steps}
         if None in limits or len(limits) > 1:
             counters = {name for runs in truncations for name in _what_decides(runs)}
             irregular = {name for name in counters if not self._symbols.course_of(name)}
@@ -77,6 +73,7 @@ class Clocks:
         return None if limit is None or limit == math.inf else int(limit)
 
     def _first_step(self, runs: Truncation) -> float | None:
+        """The step, counted from 1, at which this is truncated. None if that is unsure."""
         if isinstance(runs, bool):
             return math.inf
         times = {0}
