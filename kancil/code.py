@@ -25,7 +25,7 @@ KNOWN_LIBRARIES = frozenset(
     | {"pydantic", "pydantic_core", "scipy", "sklearn", "stable_baselines3", "torch"}
 )
 # Numba has its own version of what these packages hold, so a digest needs only the name.
-_BUILT_INTO_NUMBA = ("builtins", "cmath", "math", "numba", "numpy", "operator", "random")
+_BUILT_INTO_NUMBA = ("builtins", "cmath", "heapq", "math", "numba", "numpy", "operator", "random")
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 # For code that was made from another's syntax tree, and has its places in the source.
 REWRITTEN_FROM: WeakKeyDictionary[CodeType, CodeType] = WeakKeyDictionary()

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from kancil.planning import sweeps
+from kancil.planning.elimination import eliminate
 from kancil.planning.errors import SolverFailedError
 from kancil.planning.krylov import solve_roughly
 from kancil.planning.sparse_model import EPSILON, SparseModel
@@ -58,9 +59,10 @@ def _methods(chain: SparseModel) -> Iterator[Method]:
     """From the quickest to the surest. Each is prepared only when its turn comes."""
     for solver in _sweeping_solvers(chain):
         yield partial(_checked, solver=solver)
-    for solver in _solvers(_system(chain)):
+    system = _system(chain)
+    for solver in _solvers(system):
         yield partial(_refined, solver=solver)
-    yield _eliminated
+    yield partial(_eliminated, order=_sparse_order(system))
 
 
 def _sweeping_solvers(chain: SparseModel) -> Iterator[Solver]:
@@ -139,35 +141,15 @@ def _refined(chain: SparseModel, solver: Solver) -> np.ndarray:
     return values
 
 
-def _eliminated(chain: SparseModel) -> np.ndarray:
-    """Remove states a batch at a time, without subtracting (Grassmann, Taksar and Heyman, 1985).
-
-    This is slower than LU, but accurate for a policy that needs 1e50 steps to slip to the goal.
-    """
-    moves, rewards, stops = chain.gamma * chain.transitions, chain.rewards, chain.stops
-    rng = np.random.default_rng(0)
-    batches = []
-    while len(rewards):
-        moves = (sparse.triu(moves, 1) + sparse.tril(moves, -1)).tocsr()
-        leaves = np.maximum(stops + moves.sum(axis=1), np.finfo(float).tiny)
-        moves.data /= np.repeat(leaves, np.diff(moves.indptr))
-        rewards, stops = rewards / leaves, stops / leaves
-
-        # Of two neighbours the busier one stays, so that no two removed states touch.
-        rows, columns = moves.tocoo().coords
-        degrees = np.bincount(np.concatenate((rows, columns)), minlength=len(rewards))
-        rank = degrees + rng.random(len(rewards))
-        stays = np.zeros(len(rewards), dtype=bool)
-        stays[np.where(rank[rows] > rank[columns], rows, columns)] = True
-
-        inward, outward = moves[stays][:, ~stays], moves[~stays][:, stays]
-        batches.append((stays, outward, rewards[~stays]))
-        moves = moves[stays][:, stays] + inward @ outward
-        rewards = rewards[stays] + inward @ rewards[~stays]
-        stops = stops[stays] + inward @ stops[~stays]
-
-    values = np.zeros(0)
-    for stays, outward, removed_rewards in reversed(batches):
-        known, values = values, np.empty(len(stays))
-        values[stays], values[~stays] = known, removed_rewards + outward @ known
+def _eliminated(chain: SparseModel, order: np.ndarray) -> np.ndarray:
+    chain, values = chain.renumbered(order), np.empty(len(order))
+    moves, totals = chain.transitions, chain.rewards.astype(float)
+    eliminate(moves.indptr, moves.indices, chain.gamma * moves.data, chain.stops, totals)
+    values[order] = totals
     return values
+
+
+def _sparse_order(system: sparse.csc_array) -> np.ndarray:
+    """An order of elimination that adds few entries. SciPy gives it only along with factors."""
+    regular = system + 2 * sparse.eye_array(system.shape[0], format="csc")
+    return np.argsort(linalg.spilu(regular, drop_tol=1, relax=1, panel_size=1).perm_c)

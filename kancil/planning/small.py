@@ -1,6 +1,6 @@
-"""A policy's worth in a small model, by compiled code on dense matrices.
+"""A policy's worth in a small model, by compiled code alone.
 
-A study scores thousands of policies, and here sparse matrices take far longer to build than to
+A study scores thousands of policies, and here SciPy's matrices take far longer to build than to
 solve. Any other case, such as an infinite value, is left to the general methods.
 """
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from kancil.jit import kernel
 from kancil.models.mdp import MDP
 from kancil.planning import episodes
+from kancil.planning.elimination import eliminate
 from kancil.planning.evaluation import checked_policy, evaluate_policy
 
 MOST_STATES, MOST_WORK = 600, 3_000_000
@@ -22,7 +23,6 @@ class PolicyEvaluation:
         n = mdp.n_states
         self._mdp = mdp
         self.policy = np.asarray(policy)
-        self.values = np.empty(n)
         self._is_small = n <= MOST_STATES
         if self._is_small:
             chances = self.policy
@@ -30,15 +30,24 @@ class PolicyEvaluation:
                 chances = checked_policy(mdp, policy)
             chances = chances if chances.ndim == 2 else np.eye(mdp.n_actions)[chances]
             chances = np.ascontiguousarray(chances)
-            moves, self._rewards, ends = np.zeros((n, n)), np.zeros(n), 1.0 * mdp.terminal
-            self._is_small = _fill_chain(*mdp.outcomes, chances, moves, self._rewards, ends)
+            room = min(n * n, len(mdp.outcomes.rewards))
+            offsets, targets, moves = (
+                np.zeros(n + 1, np.int32),
+                np.empty(room, np.int32),
+                np.zeros(room),
+            )
+            self._rewards, ends = np.zeros(n), 1.0 * mdp.terminal
+            chain = offsets, targets, moves, self._rewards, ends
+            self._is_small = _fill_chain(*mdp.outcomes, chances, chain)
         if self._is_small:
-            places = (moves.ravel() > 0).nonzero()[0]
-            self._origins, self._targets = np.divmod(places, n)
-            self._chances = moves.take(places)
+            self._origins = np.arange(n, dtype=np.int32).repeat(offsets[1:] - offsets[:-1])
+            self._targets, self._chances = targets[: offsets[-1]], moves[: offsets[-1]]
             self._visited, can_end = mdp.start > 0, ends > 0
             self._is_trapped = _search(self._origins, self._targets, self._visited, can_end)
-            if _eliminate(moves, self._rewards.copy(), ends, float(gamma), self.values):
+            stops = (1 - gamma) + gamma * ends  # discounting is one more chance to stop
+            self.values = self._rewards.copy()
+            is_sure = eliminate(offsets, targets, gamma * self._chances, stops, self.values)
+            if is_sure and np.isfinite(self.values).all():
                 return
         self.values = evaluate_policy(mdp, policy, gamma, allow_infinite=True)
 
@@ -68,12 +77,13 @@ def _fill_chain(
     paid: np.ndarray,
     terminated: np.ndarray,
     policy: np.ndarray,
-    moves: np.ndarray,
-    rewards: np.ndarray,
-    ends: np.ndarray,
+    chain: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> bool:
     """False unless the policy's chances add up to 1, and are all for legal actions."""
+    starts, targets, moves, rewards, ends = chain
+    places = np.full(len(policy), -1)  # of the latest move to each state
     for state in range(len(policy)):
+        starts[state + 1] = starts[state]
         if ends[state]:
             continue
         total = 0.0
@@ -88,46 +98,13 @@ def _fill_chain(
                 rewards[state] += chance * paid[i]
                 if terminated[i]:
                     ends[state] += chance
-                else:
-                    moves[state, next_states[i]] += chance
+                elif chance > 0:
+                    target = next_states[i]
+                    if places[target] < starts[state]:
+                        places[target], targets[starts[state + 1]] = starts[state + 1], target
+                        starts[state + 1] += 1
+                    moves[places[target]] += chance
         if not abs(total - 1) < 1e-14:
-            return False
-    return True
-
-
-@kernel
-def _eliminate(
-    moves: np.ndarray, rewards: np.ndarray, stops: np.ndarray, gamma: float, values: np.ndarray
-) -> bool:
-    """Remove one state at a time, without subtracting (Grassmann, Taksar and Heyman, 1985)."""
-    for state in range(len(values)):  # discounting is one more chance to stop
-        stops[state] = (1 - gamma) + gamma * stops[state]
-        for other in range(len(values)):
-            moves[state, other] *= gamma
-    onward = np.empty(len(values), np.uint32)
-    for gone in range(len(values) - 1, -1, -1):
-        leaves, count = stops[gone], 0
-        for other in range(gone):
-            if moves[gone, other] > 0:
-                leaves += moves[gone, other]
-                onward[count], count = other, count + 1
-        if leaves < 1e-200:
-            return False
-        moves[gone, gone] = leaves
-        for state in range(gone):
-            if moves[state, gone] > 0:
-                share = moves[state, gone] / leaves
-                rewards[state] += share * rewards[gone]
-                stops[state] += share * stops[gone]
-                for other in onward[:count]:
-                    moves[state, other] += share * moves[gone, other]
-    for state in range(len(values)):
-        total = rewards[state]
-        for other in range(state):
-            if moves[state, other] > 0:
-                total += moves[state, other] * values[other]
-        values[state] = total / moves[state, state]
-        if not abs(values[state]) < np.inf:
             return False
     return True
 

@@ -9,7 +9,7 @@ from kancil.planning.small import PolicyEvaluation
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.9, 1]), st.sampled_from([None, 1, 40]))
-def test_dense_and_sparse_methods_agree(seed, gamma, limit):
+def test_the_compiled_and_the_general_methods_agree(seed, gamma, limit):
     rng = np.random.default_rng(seed)
     moves = (
         rng.random((2, 6, 6)) * (rng.random((2, 6, 6)) < 0.2)
