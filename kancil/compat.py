@@ -7,13 +7,14 @@ Numba is probed on first use, since importing it takes time.
 import abc
 import copy
 import functools
+import inspect
 import random
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -70,6 +71,22 @@ def wrapper_arguments(wrapper: gym.Env) -> Mapping[str, object]:
         return getattr(wrapper, _ARGUMENTS, None) or {}
     spec = wrapper.spec
     return (spec and spec.additional_wrappers and spec.additional_wrappers[-1].kwargs) or {}
+
+
+def arguments_of_make(env: gym.Env) -> dict[str, Any]:
+    """Those of the `gym.make` that is building `env`, with its registered ones. Else empty.
+
+    Gymnasium tells an environment nothing of `max_episode_steps`, so it is read from the call.
+    """
+    frame = inspect.currentframe()
+    while frame and any(frame.f_locals.get(name) is env for name in ("env", "self")):
+        frame = frame.f_back
+    if not frame or frame.f_code is not inspect.unwrap(gym.make).__code__:
+        return {}
+    variables = frame.f_locals
+    spec = next((each for each in variables.values() if isinstance(each, EnvSpec)), EnvSpec("None"))
+    limit = variables.get("max_episode_steps") or spec.max_episode_steps
+    return spec.kwargs | variables.get("kwargs", {}) | {"max_episode_steps": limit}
 
 
 def _is_wrapper(cls: type, *names: str) -> bool:

@@ -135,6 +135,17 @@ def test_a_wrappers_arguments_are_read_wherever_they_are_kept(boxed, monkeypatch
     assert compat.wrapper_arguments(env)["repeat_action_probability"] == 0.25
 
 
+def test_a_longer_limit_is_read_whatever_make_calls_its_variables(monkeypatch):
+    assert time_limit(gym.make("kancil/Maze-v0", max_episode_steps=99_999)) == 99_999
+    made = gym.make.__code__
+    names = {
+        kind: tuple(name.replace("env_spec", "renamed") for name in getattr(made, kind))
+        for kind in ("co_varnames", "co_cellvars")
+    }
+    monkeypatch.setattr(gym.make, "__code__", made.replace(**names))
+    assert time_limit(gym.make("kancil/Maze-v0", max_episode_steps=99_999)) == 99_999
+
+
 def test_wrappers_may_move_to_another_module(monkeypatch):
     for cls in (gym.wrappers.TimeLimit, gym.wrappers.RecordEpisodeStatistics):
         monkeypatch.setattr(cls, "__module__", "gymnasium.wrappers.moved")

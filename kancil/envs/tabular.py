@@ -1,13 +1,13 @@
 """The base of every environment that is played from an exact model."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from kancil import compat
 from kancil.checks import one_of
 from kancil.models.mdp import MDP
 from kancil.models.outcomes import Outcomes
@@ -76,19 +76,11 @@ class TabularEnv(gym.Env):
 
 
 def _with_the_users_limit(env: TabularEnv, mdp: MDP) -> MDP:
-    """`gym.make(..., max_episode_steps=n)` must be able to lengthen episodes, too.
-
-    Gymnasium tells an environment nothing of that argument, so it is read from the call itself.
-    """
-    frame = inspect.currentframe()
-    while frame and any(frame.f_locals.get(name) is env for name in ("env", "self")):
-        frame = frame.f_back
-    if not frame or frame.f_code is not gym.make.__code__:
-        return mdp
-    spec = frame.f_locals["env_spec"]
-    limit = frame.f_locals["max_episode_steps"] or spec.max_episode_steps
+    """`gym.make(..., max_episode_steps=n)` must be able to lengthen episodes, too."""
+    arguments = compat.arguments_of_make(env)
+    limit = arguments.get("max_episode_steps")
     is_longer = isinstance(limit, int) and mdp.time_limit and limit > mdp.time_limit
-    if is_longer and "time_limit" not in frame.f_locals["kwargs"] | spec.kwargs:
+    if is_longer and "time_limit" not in arguments:
         mdp = copy.copy(mdp)
         mdp.time_limit = limit
     return mdp
