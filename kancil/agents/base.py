@@ -72,6 +72,7 @@ class Agent:
     plays_the_task: ClassVar[bool] = True  # from its own starts, so that regret has a meaning
     evaluates_a_policy: ClassVar[bool] = False  # a given one, in place of looking for the best
     plans_in_sweeps: ClassVar[bool] = False  # which `sweeps` gives one at a time
+    plans_at_once: ClassVar[bool] = False  # so that a viewer has only its play to show
     can_be_steered: ClassVar[bool] = False  # with `learn_from`
     _budget: ClassVar[Budget] = BUDGET_SCHEDULE[0]  # for exploring its environment
 

@@ -29,6 +29,7 @@ class BeliefPlanner(Agent):
 
     name = "pomdp"
     needs_a_model, plays_the_task = True, False
+    plans_at_once = True
     _budget = WHOLE_BUDGET
 
     def __post_init__(self) -> None:

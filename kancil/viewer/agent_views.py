@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.agents import Agent
-from kancil.agents.belief_planner import BeliefPlanner
 from kancil.agents.engine.choices import one_hot
 from kancil.agents.features.numbering import KnownStates
 from kancil.agents.learning.explanations import Estimates
@@ -41,15 +40,13 @@ class AgentView:
     """Any agent that learns from steps."""
 
     unit = "steps"
-    finished = False
     has_tall_board = False
 
     def __init__(self, agent: Agent, scorer: Scorer) -> None:
         self.agent, self._whole_task, self.scorer = agent, scorer, scorer.as_met_by(agent)
         self.walker = Walker(self.scorer.env, mdp=self.scorer.model)
         self._walking_policy = self._shown_policy()
-        if isinstance(agent, BeliefPlanner):  # it has planned by now, and has only to play
-            self.finished = True
+        self.finished = agent.plans_at_once
         self.score: Score | None = None
         self._within_limit = ""
         self.history: list[tuple[int, float]] = []
@@ -137,7 +134,7 @@ class AgentView:
             self.score, self.agent.evaluates_a_policy, self.ignores_limit
         )
         overlays = self._overlays()
-        if walking or isinstance(self.agent, BeliefPlanner):
+        if walking or self.agent.plans_at_once:
             walker = self.walker
             frame = self._frame(walker.env, walker.session.render)
             caption, state, heading = walker.describe(), walker.state, walker.heading
