@@ -79,7 +79,8 @@ def print_score(score: "Score", as_json: bool = False, predicts: bool = False) -
             f"{score.limit_that_matters} is {best})"
         )
     if score.average_reward is not None:
-        lines["Average reward"] = figure(score.average_reward)
+        sampled = "" if score.exact else " (not exact: of the sampled steps)"
+        lines["Average reward"] = figure(score.average_reward) + sampled
     if score.wrong_states is not None and not predicts:
         count = len(score.wrong_states)
         named = ", ".join(map(str, score.wrong_states[:MOST_STATES_NAMED]))
