@@ -13,7 +13,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import NamedTuple, TypeGuard
 from weakref import WeakKeyDictionary
 
@@ -243,11 +243,16 @@ def numbers_in(code: CodeType) -> list[float]:
     return [each for each in constants if isinstance(each, int | float)]
 
 
+def cells_of(function: FunctionType) -> dict[str, CellType]:
+    """Where each variable that a function encloses is kept."""
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
 def references(function: FunctionType) -> dict[str, object]:
     """The global and enclosed variables that a function uses, with their values."""
     scope, code = function.__globals__, function.__code__
     found = {name: scope[name] for name in global_names(code) if name in scope}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+    for name, cell in cells_of(function).items():
         with contextlib.suppress(ValueError):  # it has no value yet
             found[name] = cell.cell_contents
     return found

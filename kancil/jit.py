@@ -89,10 +89,8 @@ def allocating(function: Function) -> Function:
 def bind(function: Function, /, **names: object) -> Function:
     """A copy of `function` in which these global (or enclosed) names have other values."""
     plain = cast(FunctionType, function)
-    closure = tuple(
-        CellType(names[name]) if name in names else cell
-        for name, cell in zip(plain.__code__.co_freevars, plain.__closure__ or (), strict=True)
-    )
+    cells = code.cells_of(plain).items()
+    closure = tuple(CellType(names[name]) if name in names else cell for name, cell in cells)
     copy = FunctionType(
         plain.__code__, plain.__globals__ | names, None, plain.__defaults__, closure
     )

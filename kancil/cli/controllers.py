@@ -21,7 +21,7 @@ def report_controller(env: str, best: "BoundedOptimum", as_json: bool) -> None:
         return
     print(
         "Part of the state is hidden, so the policy needs a memory. It is a controller with "
-        f"{best.n_nodes:,} node{'s' * (best.n_nodes > 1)}."
+        f"{best.n_nodes:,} node{'s' if best.n_nodes > 1 else ''}."
     )
     if best.n_nodes <= MOST_NODES:
         moves = defaultdict(list)

@@ -128,7 +128,7 @@ class Score:
             "Episode return": self.episode_return,
             "Best episode return": self.best_episode_return if limit else None,
             "Episode gap": self.episode_gap if limit else None,
-            "Average reward": self.average_reward,
+            "Average reward" if self.exact else "Sampled reward of a step": self.average_reward,
             "Error of its values": self.value_error,
             "States with a wrong action": None
             if self.wrong_states is None
@@ -511,8 +511,17 @@ class Scorer:
             _best=judge.best_return,
         )
 
+    def _exact_score(self, value: float, **fields: Any) -> Callable[..., Score]:
+        """A Score that still lacks what depends on the agent, and not on its policy alone."""
+        fields = {"optimum": self.optimum, "reason": self.reason, "notes": self._notes} | fields
+        fields = {"references": self.references, "_bounds": self.optimum_bounds} | fields
+        return partial(Score, value, exact=True, **fields)
+
+    def _gain(self, mdp: planning.MDP, policy: np.ndarray) -> Callable[[], float | None]:
+        return _Once(planning.policy_gain, mdp, policy) if self.is_continuing else _unknown
+
     def _exact(self, mdp: planning.MDP, policy: np.ndarray) -> Callable[..., Score]:
-        """All of a score that depends on the policy alone."""
+        """For a policy that is the same in every period."""
         if self.horizon:
             return self._by_period(mdp, [checked_policy(mdp, policy)])
         evaluated = self._evaluate(policy)
@@ -524,22 +533,13 @@ class Scorer:
             if gap > 0 and (self.gamma == 1 or not is_wrong.any()):
                 is_wrong |= self._hidden_faults(mdp, taken, evaluated.values, is_wrong.any())
             wrong_states = is_wrong.nonzero()[0]
-        return partial(
-            Score,
+        return self._exact_score(
             value,
-            self.optimum,
-            gap,
-            exact=True,
+            gap=gap,
             never_ends=evaluated.may_never_end(),
             wrong_states=wrong_states,
-            reason=self.reason,
-            notes=self._notes,
-            references=self.references,
-            _bounds=self.optimum_bounds,
             _episode_return=_Once(evaluated.episode_return),
-            _average_reward=_Once(planning.policy_gain, mdp, policy)
-            if self.is_continuing
-            else _unknown,
+            _average_reward=self._gain(mdp, policy),
             _best=self.episode_optimum,
         )
 
@@ -553,51 +553,36 @@ class Scorer:
         return 0.0 if is_rounding else gap
 
     def _by_period(self, mdp: planning.MDP, plan: list[np.ndarray]) -> Callable[..., Score]:
-        """`_exact`, for a policy in each period. After the last, the first one goes on."""
+        """For a policy in each period. After the last, the first one goes on."""
         value = plan_value(mdp, plan, self.gamma, self.horizon)
         steps = mdp.time_limit or self.horizon
         is_known = steps is None or is_quick_to_plan(mdp, steps)
-        return partial(
-            Score,
+        return self._exact_score(
             value,
-            self.optimum,
-            self._gap(value),
-            exact=True,
+            gap=self._gap(value),
             never_ends=not self.horizon and planning.ending_probability(mdp, plan[0]) < 1,
-            reason=self.reason,
-            notes=self._notes,
-            references=self.references,
-            _bounds=self.optimum_bounds,
             _episode_return=_Once(plan_value, mdp, plan, 1.0, steps) if is_known else _unknown,
-            _average_reward=_Once(planning.policy_gain, mdp, plan[0])
-            if self.is_continuing and len(plan) == 1
-            else _unknown,
+            _average_reward=self._gain(mdp, plan[0]) if len(plan) == 1 else _unknown,
             _best=self.episode_optimum if steps == mdp.time_limit else None,
         )
 
     def _of_controller(self, mdp: planning.MDP, policy: ControllerPolicy) -> Callable[..., Score]:
-        """`_exact`, for a policy with a finite memory."""
+        """For a policy with a finite memory."""
         chain = self._with_memory.chain(policy)
         value, steps = chain.value(self.gamma, self.horizon), mdp.time_limit or self.horizon
         bounds = self._with_memory.bounds_beside(policy) if hides_more_than_time(mdp) else None
         optimum = bounds.optimum if bounds else self.optimum
         playing = chain.mdp, chain.policy
         chain.mdp.time_limit = steps
-        return partial(
-            Score,
+        return self._exact_score(
             value,
-            optimum,
-            bounds.gap(value) if bounds else self._gap(value),
-            exact=True,
+            optimum=optimum,
+            gap=bounds.gap(value) if bounds else self._gap(value),
             never_ends=not self.horizon and planning.ending_probability(*playing) < 1,
             reason=self.reason if optimum is None else None,
-            notes=self._notes,
-            references=self.references,
             _bounds=bounds,
             _episode_return=_Once(planning.episode_return, *playing),
-            _average_reward=_Once(planning.policy_gain, *playing)
-            if self.is_continuing
-            else _unknown,
+            _average_reward=self._gain(*playing),
             _best=self.episode_optimum if steps == mdp.time_limit else None,
         )
 

@@ -15,6 +15,7 @@ from gymnasium import spaces
 from kancil.inspection import undeclared
 from kancil.inspection.contract import Observation
 from kancil.inspection.copies import copy_env, is_shared
+from kancil.inspection.faults import is_one_number
 from kancil.inspection.randomness import Randomness
 from kancil.inspection.short_answers import ShortAnswers
 from kancil.inspection.spaces import is_numeric
@@ -38,7 +39,7 @@ def step_fault(returned: object) -> str | None:
             f"returned {reprlib.repr(returned)}"
         )
     reward = returned[1]
-    if hasattr(reward, "__float__") and not isinstance(reward, str) and np.size(reward) == 1:
+    if is_one_number(reward):
         return None
     return f"`step` must return a number as its reward, and it returned {reprlib.repr(reward)}"
 
@@ -145,7 +146,7 @@ class Adapted(gym.Env):
             return returned  # `step_fault` judges it
         observation, reward, terminated, truncated, info = returned
         # Many end with None or "terminal", which no space of numbers holds. Nobody acts on it.
-        if self._final_observation is not None and terminated and _is_a_mark(observation):
+        if self._final_observation is not None and terminated and _is_a_placeholder(observation):
             observation = self._final_observation
         return self._observed(observation), reward, terminated, truncated, info
 
@@ -192,7 +193,7 @@ def _trial(env: Adapted, actions_attribute: str = "") -> _Trial:
                 for _ in range(TRIAL_STEPS if may_step else 0):
                     listings.add(repr(undeclared.attribute(trial.inner, actions_attribute)))
                     observation, reward, terminated, truncated, _ = trial.step(space.sample())
-                    if not (terminated and _is_a_mark(observation)):
+                    if not (terminated and _is_a_placeholder(observation)):
                         observations.append(copy.deepcopy(observation))
                     outcome.append(repr((observation, reward)))
                     if terminated or truncated:
@@ -232,7 +233,7 @@ def _given_actions(given: object) -> Sequence[object]:
     raise ValueError(f"actions must be a count or a list, not {given!r}. {_HOW_TO_GIVE_ACTIONS}")
 
 
-def _is_a_mark(observation: Observation) -> bool:
+def _is_a_placeholder(observation: Observation) -> bool:
     return observation is None or isinstance(observation, str)
 
 

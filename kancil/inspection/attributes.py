@@ -19,7 +19,7 @@ def held(env: gym.Env) -> Iterator[object]:
     met = set(map(id, holders))
     for holder in holders:
         for attribute in vars(holder).values():
-            for value in _opened(attribute, DEPTH):
+            for value in _contents(attribute, DEPTH):
                 yield value
                 # An environment inside another, as in an adapter, is searched as deeply.
                 if _is_environment(value) and id(value) not in met:
@@ -34,10 +34,10 @@ def _is_environment(value: object) -> bool:
 
 def glance(env: gym.Env) -> list[object]:
     """A cheap summary that changes when a step or a reset changes the environment."""
-    return [_stand_in(value) for value in held(env)]
+    return [_summary(value) for value in held(env)]
 
 
-def _opened(value: object, depth: int) -> Iterator[object]:
+def _contents(value: object, depth: int) -> Iterator[object]:
     if isinstance(value, MethodType | BuiltinMethodType):
         value = value.__self__
     yield value
@@ -46,10 +46,10 @@ def _opened(value: object, depth: int) -> Iterator[object]:
         inside = getattr(value, "__dict__", None)
     if depth and isinstance(inside, dict | list | tuple) and len(inside) <= MOST_ITEMS:
         for item in inside.values() if isinstance(inside, dict) else inside:
-            yield from _opened(item, depth - 1)
+            yield from _contents(item, depth - 1)
 
 
-def _stand_in(value: object) -> object:
+def _summary(value: object) -> object:
     if isinstance(value, np.random.Generator):
         return repr(value.bit_generator.state)
     if isinstance(value, np.ndarray) and value.size <= MOST_NUMBERS:

@@ -17,7 +17,15 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import compat
-from kancil.code import assigned_names, global_names, is_kancils, is_users, package_of, references
+from kancil.code import (
+    assigned_names,
+    cells_of,
+    global_names,
+    is_kancils,
+    is_users,
+    package_of,
+    references,
+)
 from kancil.inspection.wrappers import layers
 
 if TYPE_CHECKING:
@@ -217,9 +225,8 @@ class _PicklerInProcess(_Pickler):
 
 def _variables(function: FunctionType) -> set[_Variable]:
     """Its global and enclosed variables."""
-    code = function.__code__
-    homes = dict.fromkeys(global_names(code), id(function.__globals__))
-    homes |= zip(code.co_freevars, map(id, function.__closure__ or ()), strict=True)
+    homes = dict.fromkeys(global_names(function.__code__), id(function.__globals__))
+    homes |= {name: id(cell) for name, cell in cells_of(function).items()}
     return {_Variable(name, home) for name, home in homes.items()}
 
 
@@ -239,7 +246,7 @@ def _share_what_methods_name(layer: gym.Env, duplicate: gym.Env) -> None:
 
 
 def is_view(array: np.ndarray) -> bool:
-    """Whether it is a window on another array, which pickling would cut it loose from."""
+    """Whether it shares the memory of another array. Pickling would give it its own."""
     base = array.base
     return type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject
 

@@ -24,18 +24,22 @@ class Fault(NamedTuple):
     is_fatal: bool = False  # the episode cannot go on
 
 
-def crash(error: BaseException) -> Fault:
+def place_of(error: BaseException) -> str:
+    """The last line of the user's code that it passed, in brackets; or nothing."""
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [each for each in frames if is_users_file(each.filename)]
     theirs = [each for each in theirs if not each.filename.endswith(".pyx")]  # as NumPy's draws are
-    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
-    name = type(error).__name__
-    return Fault(
-        CRASH,
-        f"raises {name}{': ' * bool(str(error))}{str(error)[:200]}{place}",
-        name + place,
-        True,
-    )
+    return f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+
+
+def crash(error: BaseException) -> Fault:
+    name, place = type(error).__name__, place_of(error)
+    message = f": {str(error)[:200]}" if str(error) else ""
+    return Fault(CRASH, f"raises {name}{message}{place}", name + place, True)
+
+
+def is_one_number(reward: Any) -> bool:
+    return hasattr(reward, "__float__") and not isinstance(reward, str) and np.size(reward) == 1
 
 
 def fault_in(space: gym.Space, observation: Observation, reward: Any) -> Fault | None:
@@ -46,10 +50,7 @@ def fault_in(space: gym.Space, observation: Observation, reward: Any) -> Fault |
     if not is_inside and not _has_fitting_numbers(space, observation):
         what = f"gives the observation {shown}, which is not in {space}"
         return Fault(OUTSIDE_SPACE, what, "value", True)
-    is_number = (
-        hasattr(reward, "__float__") and not isinstance(reward, str) and np.size(reward) == 1
-    )
-    if not (is_number and np.isfinite(np.asarray(reward, float)).all()):
+    if not (is_one_number(reward) and np.isfinite(np.asarray(reward, float)).all()):
         return Fault(BAD_REWARD, f"gives the reward {reprlib.repr(reward)}", repr(reward)[:30])
     kind = getattr(observation, "dtype", type(observation).__name__)
     what = f"gives the observation {shown}, whose type ({kind}) or shape is not that of {space}"

@@ -171,7 +171,7 @@ def random_moves(
 def drawing(env: gym.Env) -> Iterator[None]:
     """Drawing may change the environment, but it disturbs no episode."""
     session = _last_player.get(id(env.unwrapped))
-    was_calm = session and session._as_left is not None and not session.was_disturbed()
+    was_undisturbed = session and session._as_left is not None and not session.was_disturbed()
     yield
-    if session and was_calm:
+    if session and was_undisturbed:
         session._as_left = glance(session.env)

@@ -92,27 +92,21 @@ def stack(space: spaces.Space, observations: Sequence[Observation]) -> Batch:
     return list(observations)
 
 
-def take(space: spaces.Space, batch: Batch, indices: np.ndarray) -> Batch:
-    """These observations of a batch, as a batch."""
+def take(space: spaces.Space, batch: Batch, indices: np.ndarray | int) -> Batch:
+    """These observations of a batch, as a batch; or with one index, that observation."""
     if isinstance(space, spaces.Tuple):
         return tuple(take(inner, batch[i], indices) for i, inner in enumerate(space))
     if isinstance(space, spaces.Dict):
         return {key: take(inner, batch[key], indices) for key, inner in space.items()}
-    return batch[indices] if isinstance(batch, np.ndarray) else [batch[each] for each in indices]
+    if isinstance(batch, np.ndarray) or isinstance(indices, int):
+        return batch[indices]
+    return [batch[each] for each in indices]
 
 
 def unstack(space: spaces.Space, observation: Observation | Batch) -> list[Observation]:
     """The observations of a batch, or a list of the single one."""
-
-    def item(space: spaces.Space, batch: Batch, index: int) -> Observation:
-        if isinstance(space, spaces.Tuple):
-            return tuple(item(inner, batch[i], index) for i, inner in enumerate(space))
-        if isinstance(space, spaces.Dict):
-            return {key: item(inner, batch[key], index) for key, inner in space.items()}
-        return batch[index]
-
     size = batch_size(space, observation)
-    return [observation] if size is None else [item(space, observation, i) for i in range(size)]
+    return [observation] if size is None else [take(space, observation, i) for i in range(size)]
 
 
 def from_numbers(space: spaces.Space, numbers: np.ndarray) -> Batch:

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -21,6 +20,7 @@ import gymnasium as gym
 from kancil.checks import unknown
 from kancil.code import is_users_file
 from kancil.inspection.api import looks_like_env
+from kancil.inspection.faults import place_of
 from kancil.inspection.old_gym import old_gym
 from kancil.inspection.projects import Project, folders_above, project_of, where_its_files_are
 
@@ -100,10 +100,7 @@ def _is_environment_class(value: object) -> bool:
 
 def described(error: BaseException) -> str:
     """An error in a user's code, with the last line of theirs that it passed."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if is_users_file(frame.filename)]
-    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{place}"
+    return f"{type(error).__name__}: {error}{place_of(error)}"
 
 
 def _advice(error: BaseException) -> str:

@@ -77,7 +77,7 @@ def common_unit(cells: pd.Series) -> Unit:
     prefixes, suffixes = Counter[str](), Counter[str]()
     for text, count in sorted(cells.value_counts().items()):
         if measure := read_measure(str(text)):
-            prefixes[measure.unit.prefix] += count * bool(measure.unit.prefix)
+            prefixes[measure.unit.prefix] += count if measure.unit.prefix else 0
             suffixes[measure.unit.suffix if measure.unit.kind else ""] += count
     del suffixes[""]
     return Unit(*(max(each, key=each.__getitem__, default="") for each in (prefixes, suffixes)))

@@ -217,7 +217,7 @@ def action_labels(env: gym.Env, actions: Actions) -> list[str]:
 def criterion_of(gamma: float | None, horizon: int | None) -> str:
     if gamma is None:
         return "Best average reward of a step"
-    periods = f" over {horizon:,} period{'s' * (horizon > 1)}" if horizon else ""
+    periods = f" over {horizon:,} period{'s' if horizon > 1 else ''}" if horizon else ""
     return f"Optimal value of the start{periods} at gamma {gamma:g}"
 
 

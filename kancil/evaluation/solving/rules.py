@@ -60,7 +60,7 @@ class PolicyRules(PlannedPolicy):
         lines = list(self.lines)
         if self.is_rounded:
             lines.append("Where that action is not legal, take the nearest one that is.")
-        count = f"{len(self.lines)} rule{'s' * (len(self.lines) > 1)}"
+        count = f"{len(self.lines)} rule{'s' if len(self.lines) > 1 else ''}"
         value, gap, allowed = map(display.as_words, (self.value, self.gap, self.allowed))
         lines.append(f"{count}: value {value}, gap {gap} (exact). The gap allowed is {allowed}.")
         if self.gap > self.allowed:
