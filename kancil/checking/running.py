@@ -38,6 +38,7 @@ NO_WINDOWS = {"MPLBACKEND": "Agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER"
 ONLY_FOR_SHOW = (
     *("IPython", "ipywidgets", "google.colab", "pyvirtualdisplay", "imageio", "seaborn", "plotly"),
     *("wandb", "huggingface_hub", "tensorboardX", "torch.utils.tensorboard", "webbrowser"),
+    *("turtle", "cv2"),
 )
 MOST_INPUTS = 1_000
 _gymnasiums_make = gym.make
@@ -60,24 +61,6 @@ class CodeCell(NamedTuple):
     source: str
 
 
-class Ran(NamedTuple):
-    """The program's global variables, and what it raised: a notebook goes on to its next cell."""
-
-    variables: dict[str, Any]
-    errors: list[BaseException]
-
-
-def run_file(path: Path, make: Make, arguments: Sequence[str] = ()) -> Ran:
-    """Run it as the main program, until its end or `StopProgram`. `make` stands for `gym.make`.
-
-    Raises:
-        ValueError: the file is neither Python text nor a notebook.
-    """
-    cells = cells_of(path)
-    with unattended(cells), making_with(make), as_main(path, arguments) as variables:
-        return Ran(variables, run_cells(cells, variables))
-
-
 def cells_of(path: Path) -> list[CodeCell]:
     """Its code, with `pass` in the place of each magic and shell command."""
     # Bytes that are not UTF-8 spoil only comments and texts.
@@ -98,12 +81,15 @@ def cells_of(path: Path) -> list[CodeCell]:
 
 
 def run_cells(cells: Iterable[CodeCell], variables: dict[str, Any]) -> list[BaseException]:
+    """Until their end or `StopProgram`. It gives what they raised: a notebook goes on after that."""
     errors: list[BaseException] = []
     for cell in cells:
         try:
             exec(compile(cell.source, cell.name, "exec", dont_inherit=True), variables)
         except StopProgram:
             break
+        except MemoryError:
+            raise
         except (Exception, SystemExit) as error:
             if not (isinstance(error, SystemExit) and not error.code):
                 errors.append(error)
@@ -193,7 +179,7 @@ def unattended(cells: Iterable[CodeCell] = ()) -> Iterator[None]:
 
 
 @contextmanager
-def as_main(path: Path, arguments: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+def as_main(path: Path) -> Iterator[dict[str, Any]]:
     """The variables of a fresh `__main__`, which can import the files around it."""
     module, before = ModuleType("__main__"), dict(sys.modules)
     module.__file__ = str(path := path.absolute())
@@ -202,7 +188,7 @@ def as_main(path: Path, arguments: Sequence[str] = ()) -> Iterator[dict[str, Any
     sys.modules["__main__"] = module
     try:
         with (
-            patch.object(sys, "argv", [str(path), *arguments]),
+            patch.object(sys, "argv", [str(path)]),
             patch.object(sys, "path", [*folders, *sys.path, *above]),
         ):
             yield vars(module)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import multiprocessing
 from pathlib import Path
 
 import gymnasium as gym
@@ -88,6 +89,7 @@ def test_a_right_learner_passes(train):
 @pytest.mark.parametrize(
     ("train", "bug"),
     [
+        (dqn, "no-bootstrap"),
         (dqn, "no-discount"),
         (dqn, "bootstraps-at-terminal"),
         (ppo, "does-not-learn"),
@@ -97,7 +99,8 @@ def test_a_right_learner_passes(train):
     ],
 )
 def test_a_planted_bug_is_named(train, bug):
-    check = check_algorithm(train, train.__name__, gamma=0.9, bug=bug, steps=20_000)
+    steps = 40_000 if (train, bug) == (dqn, "no-bootstrap") else 20_000
+    check = check_algorithm(train, train.__name__, gamma=0.9, bug=bug, steps=steps)
     assert kinds(check) == [bug] and check.mark == "no"
     assert check.findings[0].expected > check.findings[0].got
 
@@ -112,10 +115,15 @@ def test_a_truncation_taken_for_an_ending_is_a_warning_that_shows_its_evidence()
 
 
 @pytest.mark.parametrize(
-    "slow", [{"steps": 100}, {"steps": 12_000, "starts": 12_000}, {"steps": 15_000, "target_every": 15_000}]
+    "slow", [{"steps": 100}, {"steps": 12_000, "starts": 12_000}]
 )  # fmt: skip
 def test_a_learner_that_has_had_no_time_is_not_accused(slow):
     assert kinds(check_algorithm(dqn, "dqn", **slow)) == ["not-learned-yet"]
+
+
+def test_a_dqn_is_not_accused_while_its_target_network_waits():
+    check = check_algorithm(dqn, "dqn", steps=45_000, target_every=50_000)
+    assert kinds(check) == ["not-learned-yet"] and "target network" in check.findings[0].message
 
 
 def test_a_script_with_a_vector_environment_runs_unchanged(kancil_command):
@@ -127,6 +135,16 @@ def test_a_script_with_a_vector_environment_runs_unchanged(kancil_command):
 def test_learning_from_the_step_that_resets_a_vector_is_named(tmp_path):
     source = VECTOR_SCRIPT.replace("np.flatnonzero(~was_over)", "range(2)")
     assert kinds(checked_script(source, tmp_path)) == ["learns-across-reset"]
+
+
+def test_a_script_for_the_vectors_of_old_gymnasium_is_judged_with_those(tmp_path):
+    source = VECTOR_SCRIPT.replace("np.flatnonzero(~was_over)", "range(2)").replace(
+        "_ = envs.step(actions)",
+        "info = envs.step(actions)\n"
+        "    last = [info['final_observation'][i] if truncated[i] else after[i] for i in (0, 1)]",
+    )
+    check = checked_script(source.replace("(after @", "(last @"), tmp_path)
+    assert check.ok and kinds(check) == ["learns-across-reset"]
 
 
 def test_a_program_that_plays_on_after_a_truncation_passes():
@@ -170,6 +188,7 @@ def share_one_environment(env):
         (lambda env: env.x_threshold, "AttributeError"),
         (lambda env: (env.reset(), env.step(2)), "not in Discrete(2)"),
         (share_one_environment, "deepcopy"),
+        (lambda env: multiprocessing.Process(target=env.reset).start(), "another process"),
     ],
 )
 def test_a_program_that_does_not_fit_the_probes_gets_no_verdict(train, words):

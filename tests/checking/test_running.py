@@ -5,8 +5,15 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from kancil.checking.running import StopProgram, make_as_meant, run_file
+from kancil.checking import running
+from kancil.checking.running import StopProgram, make_as_meant
 from tests.checking.programs import notebook
+
+
+def run_file(path, make):
+    cells = running.cells_of(path)
+    with running.unattended(cells), running.making_with(make), running.as_main(path) as variables:
+        return variables, running.run_cells(cells, variables)
 
 
 def test_a_notebook_runs_with_nobody_there(tmp_path):

@@ -133,8 +133,6 @@ def _check_function(
 ) -> Check:
     with Randomness(0), unattended(cells), as_main(path) as variables:
         errors = _define(path, cells, variables)
-        if any(isinstance(each, MemoryError) for each in errors):
-            raise MemoryError
         if not callable(function := variables.get(member)):
             cause = f" The file {crash(errors[0]).what}." if errors else ""
             return Check("", [Finding("does-not-load", f"It has no function {member}.{cause}")])
@@ -166,6 +164,8 @@ def _define(path: Path, cells: list[CodeCell], variables: dict[str, Any]) -> lis
                     exec(code, variables)
                 except StopProgram:
                     pass
+                except MemoryError:
+                    raise
                 except (Exception, SystemExit) as error:
                     errors.append(error)
     return errors
@@ -202,8 +202,6 @@ def _check_script(
 
 
 def _crashed(error: BaseException, cells: list[CodeCell]) -> Check:
-    if isinstance(error, MemoryError):
-        raise error
     message = f"The program {crash(error).what}."
     # A notebook's cells may have been run in another order.
     is_unsure = len(cells) != 1 or _MAY_RUN_ELSEWHERE.search(cells[0].source)

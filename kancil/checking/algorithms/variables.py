@@ -16,6 +16,7 @@ _CALLERS = (
     "kancil.checking.running",
     "kancil.checking.algorithms.scripts",
     "kancil.checking.algorithms.program",
+    "kancil.checking.deep.check",
 )
 _LIBRARIES = KNOWN_LIBRARIES | {"kancil", "unittest", "tqdm", "logging"}
 _NUMBERS = (float, int, np.number)

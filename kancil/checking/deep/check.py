@@ -1,19 +1,21 @@
 """Checking a deep learner: a function that trains, or a whole script or notebook."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import gymnasium as gym
 
 from kancil.checking.algorithms.lenient import LenientEnv
-from kancil.checking.deep.environment import ProbeEnv, showing_ignored_actions
+from kancil.checking.deep.environment import OldVectorEnv, ProbeEnv, showing_ignored_actions
 from kancil.checking.deep.own_rewards import changes_rewards
-from kancil.checking.deep.probes import LEAST_GAMMA, DeepProbe
+from kancil.checking.deep.probes import LEAST_GAMMA, RESET, DeepProbe
 from kancil.checking.deep.tally import ChoiceTally
 from kancil.checking.deep.verdicts import ProbeRun, judge
 from kancil.checking.findings import Check, Finding
@@ -31,6 +33,15 @@ from kancil.checks import number
 from kancil.inspection.randomness import Randomness
 
 Play = Callable[[Make, ChoiceTally], list[BaseException]]  # runs the program; gives what it raised
+FOR_OLD_VECTORS = Finding(
+    "learns-across-reset",
+    "It is written for the vector environments of Gymnasium before 1.0, which reset in the step of "
+    "an ending, and it was judged with those. Today's reset one step later. With them, it learns "
+    "from that step or fails. Install gymnasium 0.29, or pass `autoreset_mode=AutoresetMode."
+    'SAME_STEP` and read `info["final_obs"]`.',
+    is_warning=True,
+)
+_OLD_VECTOR_INFO = re.compile(r"""["']final_(observation|info)["']""")
 
 
 def check_deep_function(train: Callable[..., Any], name: str, settings: Mapping[str, Any]) -> Check:
@@ -81,6 +92,8 @@ def _call(
         train(*[make()] if parameters else [], **given)
     except StopProgram:
         pass
+    except MemoryError:
+        raise
     except (Exception, SystemExit) as error:
         return [error]
     return []
@@ -88,7 +101,10 @@ def _call(
 
 def _checked(play: Play, name: str, gamma: float | None, sources: list[str]) -> Check:
     gamma = None if gamma is None else number("gamma", gamma, LEAST_GAMMA, 1)
-    check = judge(partial(_run, play, name), gamma)
+    runner = _ProbeRunner(play, name, sources)
+    check = judge(runner, gamma)
+    if runner.has_old_vectors:
+        check = replace(check, findings=[*check.findings, FOR_OLD_VECTORS])
     if check.ok or check.is_unsure or not any(map(changes_rewards, sources)):
         return check
     doubt = "The program seems to make rewards of its own, so the probe's values may not hold. "
@@ -101,28 +117,57 @@ def _checked(play: Play, name: str, gamma: float | None, sources: list[str]) -> 
     return replace(check, findings=findings)
 
 
-def _run(play: Play, name: str, probe: DeepProbe, is_mirrored: bool) -> ProbeRun:
-    """A program that fails at once is given the old API of `gym`."""
+class _ProbeRunner:
+    """It trains the program in a probe, with the API that the program was written for."""
 
-    def run(is_old: bool) -> ProbeRun:
-        tally = ChoiceTally(probe, name)
+    def __init__(self, play: Play, name: str, sources: list[str]) -> None:
+        self._play, self._name = play, name
+        self._reads_old_info = any(map(_OLD_VECTOR_INFO.search, sources))
+        self.has_old_vectors = False
+
+    def __call__(self, probe: DeepProbe, is_mirrored: bool) -> ProbeRun:
+        run = partial(self._run, probe, is_mirrored)
+        new = run(has_old_vectors=self.has_old_vectors)
+        if new.error and new.tally.steps <= 2 * new.tally.copies:
+            old = run(is_old=True)
+            if old.tally.steps > new.tally.steps:
+                return old
+        fails = new.error or (probe is RESET and new.tally.result == "wrong")
+        if fails and self._reads_old_info and not self.has_old_vectors:
+            old = run(has_old_vectors=True)
+            if not old.error and old.tally.result != new.tally.result:
+                self.has_old_vectors = True
+                return old
+        return new
+
+    def _run(
+        self,
+        probe: DeepProbe,
+        is_mirrored: bool,
+        is_old: bool = False,
+        has_old_vectors: bool = False,
+    ) -> ProbeRun:
+        tally = ChoiceTally(probe, self._name)
 
         def make(*id: Any, **settings: Any) -> gym.Env:
             return LenientEnv(ProbeEnv(tally, is_mirrored, _asked_for(*id, **settings)), is_old)
 
-        with Randomness(0), making_with(make), showing_ignored_actions():
-            errors = play(make, tally)
-        if any(isinstance(each, MemoryError) for each in errors):
-            raise MemoryError
+        vector = OldVectorEnv if has_old_vectors else gym.vector.SyncVectorEnv
+        with (
+            Randomness(0),
+            making_with(make),
+            showing_ignored_actions(),
+            patch.object(gym.vector, "SyncVectorEnv", vector),
+            patch("multiprocessing.process.BaseProcess.start", _refuse_a_process),
+        ):
+            errors = self._play(make, tally)
         error = errors[0] if errors and not tally.is_over else None
         tally.look()
         return ProbeRun(tally, error)
 
-    new = run(is_old=False)
-    if new.error is None or new.tally.steps > 2 * new.tally.copies:
-        return new
-    old = run(is_old=True)
-    return old if old.tally.steps > new.tally.steps else new
+
+def _refuse_a_process(process: object) -> None:
+    raise RuntimeError("a probe cannot count the choices of another process, so use only one")
 
 
 def _asked_for(*id: Any, **settings: Any) -> gym.Env | None:

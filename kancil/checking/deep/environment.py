@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
+from gymnasium.vector import AutoresetMode
 
 from kancil.checking.deep.probes import BAD, END, GOOD, N_STATES, TEST
 from kancil.checking.deep.tally import ChoiceTally
@@ -147,3 +148,17 @@ def showing_ignored_actions() -> Iterator[None]:
         stack.enter_context(patch.object(gym.vector.SyncVectorEnv, "step", step_vector))
         stack.enter_context(patch.object(gym.wrappers.Autoreset, "step", step_wrapper))
         yield
+
+
+class OldVectorEnv(gym.vector.SyncVectorEnv):
+    """As before Gymnasium 1.0: it resets in the step of an ending, and `info` has what was lost."""
+
+    def __init__(self, env_fns: Any, **settings: Any) -> None:
+        super().__init__(env_fns, **{"autoreset_mode": AutoresetMode.SAME_STEP} | settings)
+
+    def step(self, actions: Any) -> Any:
+        *result, info = super().step(actions)
+        if "final_obs" in info:
+            info["final_observation"] = info["final_obs"]
+            info.pop("final_info", None)  # its form has changed, and programs only log it
+        return *result, info

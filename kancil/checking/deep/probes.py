@@ -110,8 +110,7 @@ BOOTSTRAP = DeepProbe(
     f"one action pays 0 and leads to a state that pays 1, and the other pays {SMALL_REWARD} and "
     "leads to a state that pays -1",
     "It learns the next reward, and nothing of what follows. Look at whether the target adds "
-    "gamma times the next value, at the mask for endings, and at whether a target network is "
-    "ever updated.",
+    "gamma times the next value, and at the mask for endings.",
     (_LOOK_AHEAD, _choice(ProbeOutcome(SMALL_REWARD), ProbeOutcome(0), 0), *_GOOD_AND_BAD),
     slow_looks_wrong=True,
 )

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kancil.checking.deep.probes import BOOTSTRAP, N_STATES, DeepProbe
+from kancil.checking.deep.target_network import TargetNetworkWatch
 
 Result = Literal["right", "wrong", "unclear"]
 
@@ -32,6 +33,7 @@ class ChoiceTally:
 
     Attributes:
         counts: for each state, how often the learner took the right action, and the other.
+        waits_for_target: its target network has not changed since it began to choose wrongly.
     """
 
     def __init__(self, probe: DeepProbe, algorithm: str) -> None:
@@ -44,6 +46,9 @@ class ChoiceTally:
         self._next_look = FIRST_LOOK
         self._right_since: _Look | None = None
         self._wrong_since: _Look | None = None
+        self.waits_for_target = False
+        self._may_wait_for_target = algorithm == "dqn" and probe is BOOTSTRAP
+        self._target_network, self._steps_of_waiting = TargetNetworkWatch(), 0
 
     def __deepcopy__(self, memo: object) -> "ChoiceTally":
         return self
@@ -52,6 +57,7 @@ class ChoiceTally:
         self.steps += 1
         if self.steps >= self._next_look:
             self._next_look = min(math.ceil(self.steps * LOOK_EVERY), MOST_STEPS)
+            self._look_at_target_network()
             self.look()
 
     @property
@@ -69,9 +75,8 @@ class ChoiceTally:
         """No learner is accused before these."""
         if not self.probe.slow_looks_wrong:
             return LEAST_STEPS
-        waits_for_target = self.algorithm == "dqn" and self.probe is BOOTSTRAP
-        least = TARGET_NETWORK_STEPS if waits_for_target else SLOW_STEPS
-        return max(least, STEPS_FOR_EACH_COPY * self.copies)
+        least = TARGET_NETWORK_STEPS if self._may_wait_for_target else SLOW_STEPS
+        return max(least, STEPS_FOR_EACH_COPY * self.copies, 2 * self._steps_of_waiting)
 
     def look(self) -> None:
         """Bring `result` and `is_over` up to date."""
@@ -94,6 +99,12 @@ class ChoiceTally:
         elif self._stays_right():
             self.result = "right"
         self.is_over |= self.result != "unclear" or self.steps >= MOST_STEPS
+
+    def _look_at_target_network(self) -> None:
+        if self._may_wait_for_target and self._wrong_since:
+            self.waits_for_target = self._target_network.is_waiting()
+        if self.waits_for_target:
+            self._steps_of_waiting = self.steps
 
     def _stays_right(self) -> bool:
         """Where a bug shows only once values have spread, wait longer for it."""

@@ -96,6 +96,8 @@ def _finding(run: ProbeRun, train: Trainer, gamma: float) -> Finding:
             f"Let it train for {MOST_STEPS:,} steps: a probe stops it as soon as it is clear. "
             "Episodes here have only a few steps."
         )
+    if first.waits_for_target:
+        advice += " Its target network has not changed yet: see that it is ever updated."
     message = f"It has not shown enough in {first.steps:,} steps. {advice}\n{_shown(first, gamma)}"
     return Finding("not-learned-yet", message)
 
@@ -116,6 +118,8 @@ def _failure_on_rewards(first: ChoiceTally, second: ChoiceTally) -> tuple[str, s
     """One action is right in three states of four, so a learner without eyes settles on it."""
     if min(first.counts.min(), second.counts.min()) < NO_LEARNING_TRIES:
         return None  # large steps can fix a right learner's policy before it has seen enough
+    if first.algorithm == "dqn" and not first.leanings.any():
+        return None  # it only explores, as many do until their replay buffer is full
     shares = np.array([wrong_share(first.recent), wrong_share(second.recent)])
     is_alike = abs(shares[:, 0] - (1 - shares[:, 1:].mean(axis=1))) < 0.05
     if (shares[:, 0] >= CLEAR_SHARE).all() and is_alike.all():
