@@ -81,7 +81,7 @@ def cells_of(path: Path) -> list[CodeCell]:
 
 
 def run_cells(cells: Iterable[CodeCell], variables: dict[str, Any]) -> list[BaseException]:
-    """Until their end or `StopProgram`. It gives what they raised: a notebook goes on after that."""
+    """Until their end or `StopProgram`. It gives what they raised, as a notebook goes on."""
     errors: list[BaseException] = []
     for cell in cells:
         try:

@@ -154,7 +154,8 @@ class OldVectorEnv(gym.vector.SyncVectorEnv):
     """As before Gymnasium 1.0: it resets in the step of an ending, and `info` has what was lost."""
 
     def __init__(self, env_fns: Any, **settings: Any) -> None:
-        super().__init__(env_fns, **{"autoreset_mode": AutoresetMode.SAME_STEP} | settings)
+        settings.setdefault("autoreset_mode", AutoresetMode.SAME_STEP)
+        super().__init__(env_fns, **settings)
 
     def step(self, actions: Any) -> Any:
         *result, info = super().step(actions)
