@@ -24,7 +24,7 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> ValueError:
     return ValueError(f"Unknown {kind} {name!r}. Choose from: {listing}.")
 
 
-def one_of(kind: str, name: Any, choices: Iterable[str]) -> str:
+def one_of(kind: str, name: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     if name not in choices:
         raise unknown(kind, name, choices)
@@ -53,7 +53,7 @@ def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) 
     return int(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     """Any word, "no" included, would otherwise count as true."""
     if isinstance(value, str) or value not in (True, False):
         raise ValueError(f"{name} must be true or false, not {value!r}.")

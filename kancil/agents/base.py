@@ -262,7 +262,7 @@ class Agent:
             )
             print(warning, file=sys.stderr)
 
-    def moved_to(self, env: gym.Env, **changes: Any) -> Self:
+    def moved_to(self, env: gym.Env, **changes: object) -> Self:
         """A copy of the agent, with all that it has learned, in another environment."""
         self._obey_settings()
         agent = self.restored(env, self.settings, self.state_dict())

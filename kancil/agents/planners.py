@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from kancil.inspection.contract import Batch
 from kancil.inspection.wrappers import env_name
 from kancil.models.budget import WHOLE_BUDGET
 from kancil.planning.hidden import checked_memoryless_policy
+from kancil.planning.textbook import Update
 
 
 class Planner(Agent, abstract=True):
@@ -118,7 +118,7 @@ class GPI(Planner):
     """Generalized policy iteration: k evaluation sweeps for each improvement."""
 
     k: int = 5
-    update: Any = "synchronous"
+    update: Update = "synchronous"
 
     def sweeps(self) -> Iterator[planning.Sweep]:
         seed = int(self._rng.integers(2**32))

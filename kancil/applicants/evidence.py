@@ -1,7 +1,6 @@
 """Which columns of a penalised logistic regression the history speaks for."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from scipy.special import chdtrc, expit
 FALSE_ALARMS = 0.05  # the chance that luck keeps any column, shared among them (Bonferroni)
 
 
-def covariance_of(design: Any, weights: np.ndarray) -> np.ndarray:
+def covariance_of(design: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
     """The inverse of the loss's Hessian. The last weight, the intercept, has no penalty."""
     chances = expit(design @ weights)
     information = design.T @ (sparse.diags_array(chances * (1 - chances)) @ design)
@@ -23,7 +22,7 @@ def without_evidence(
 ) -> list[str]:
     """Backward elimination by Wald's test. `terms` gives the places of each column's weights.
 
-    The weakest goes first and the others take up its part, so one of two twins is kept.
+    The weakest goes first and the others take up its part, so one of two equal columns is kept.
     """
     left, weak = dict(terms), []
     while left:

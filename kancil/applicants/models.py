@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -44,12 +45,12 @@ def fit_model(
     return make_pipeline(_encoder(words), model).fit(features, outcomes)
 
 
-def probabilities(model: Any, features: pd.DataFrame) -> np.ndarray:
+def probabilities(model: BaseEstimator, features: pd.DataFrame) -> np.ndarray:
     """The chance of the good outcome, rounded so that arithmetic noise cannot break a tie."""
     return model.predict_proba(features)[:, 1].round(12)
 
 
-def log_odds(model: Any, features: pd.DataFrame) -> np.ndarray:
+def log_odds(model: BaseEstimator, features: pd.DataFrame) -> np.ndarray:
     """What applicants are ranked by. Probabilities near 0 or 1 would tie where this does not."""
     if isinstance(model, NaiveBayes):
         found = log_ratios(model, features).sum(axis=1) + np.diff(np.log(model.class_prior_))
@@ -71,7 +72,7 @@ def codes_for(model: MixedColumnsClassifier, features: pd.DataFrame) -> np.ndarr
     return np.column_stack([each.encode(features[each.name].to_numpy()) for each in model.columns_])
 
 
-def untested_columns(model: Any) -> list[int]:
+def untested_columns(model: BaseEstimator) -> list[int]:
     """The places of the columns that a tree never asks about."""
     if not isinstance(model, DecisionTree):
         return []

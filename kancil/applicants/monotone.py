@@ -1,7 +1,7 @@
 """The default model: a logistic regression in which each number counts in one direction."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -111,7 +111,9 @@ class Monotone:
     def predict_proba(self, features: pd.DataFrame) -> np.ndarray:
         return expit(np.outer(self.decision_function(features), [-1, 1]))
 
-    def _keep_directions(self, design: Any, outcomes: np.ndarray, z: np.ndarray) -> None:
+    def _keep_directions(
+        self, design: sparse.csr_array, outcomes: np.ndarray, z: np.ndarray
+    ) -> None:
         held, names = {}, list(self.middle.index)
         for place, name in enumerate(names):
             usual = self.usual[name]
@@ -124,7 +126,7 @@ class Monotone:
         if any(direction * self._weights[at] < LEAST_WEIGHT for at, direction in held.items()):
             self._weights = _fitted(design, outcomes, held, self._weights)
 
-    def _lay_out(self, features: pd.DataFrame) -> Any:
+    def _lay_out(self, features: pd.DataFrame) -> sparse.csr_array:
         """Learns the scales and the words of the columns in use, and gives their design matrix."""
         amounts = self.amounts(features)
         self.middle = amounts.quantile(0.5, interpolation="lower").fillna(0)
@@ -147,7 +149,7 @@ class Monotone:
     def _scaled(self, features: pd.DataFrame) -> pd.DataFrame:
         return ((self.amounts(features) - self.middle) / self._spread).fillna(0)
 
-    def _design(self, features: pd.DataFrame) -> Any:
+    def _design(self, features: pd.DataFrame) -> sparse.csr_array:
         """The numbers, a 0/1 column for each word, and a column of ones."""
         numbers, ones = self._scaled(features).to_numpy(float), np.ones((len(features), 1))
         if not self._words:
@@ -162,7 +164,7 @@ class Monotone:
 
 
 def _fitted(
-    design: Any, outcomes: np.ndarray, held: dict[int, int], start: np.ndarray
+    design: sparse.csr_array, outcomes: np.ndarray, held: dict[int, int], start: np.ndarray
 ) -> np.ndarray:
     """The weights. Those in `held` keep their direction. The last is the intercept."""
     signs, count = np.where(outcomes, 1.0, -1.0), len(outcomes)

@@ -56,7 +56,7 @@ def print_numbering(env: gym.Env) -> None:
         print(note, file=sys.stderr)
 
 
-def given(**flags: Any) -> dict[str, Any]:
+def given(**flags: object) -> dict[str, Any]:
     """Those that the user gave."""
     return {name: value for name, value in flags.items() if value is not None}
 

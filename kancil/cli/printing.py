@@ -21,7 +21,7 @@ def interval(low: float, high: float) -> str:
     return "-" if math.isnan(low) else f"{figure(low)} to {figure(high)}"
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns are words; the others are aligned as numbers."""
     from rich import box
     from rich.console import Console
@@ -105,7 +105,7 @@ def print_references(references: dict[str, float]) -> None:
         print(f"{'References:':16}{levels} (these see every outcome; no optimum is known)")
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """JSON has no infinity or NaN, so those become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

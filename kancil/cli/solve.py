@@ -268,7 +268,7 @@ def _grid_of(best: "Optimum") -> tuple[np.ndarray, str] | None:
 
 
 def _draw_grid(
-    env: Any,
+    env: "gym.Env",
     symbols: np.ndarray,
     arrows: str,
     best: "Solution",
@@ -364,7 +364,7 @@ def _print_periods(best: "Optimum") -> bool:
     return True
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}={_brief(item)}" for key, item in value.items())
     if isinstance(value, np.ndarray) and value.size > MOST_NUMBERS:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kancil.components.mixed_columns import MixedColumnsClassifier
 
@@ -25,7 +26,7 @@ class Bayes(MixedColumnsClassifier):
     max_categories: int = 32
     categorical: Sequence[str | int] | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         cells, y = self._read_training(X, y, reset=True)
         self._make_discrete(cells, self.bins, self.max_categories)
         codes = np.nan_to_num(self._encode(cells), nan=MISSING)
@@ -35,7 +36,7 @@ class Bayes(MixedColumnsClassifier):
         np.add.at(self.counts_, (rows.ravel(), labels), 1)
         return self
 
-    def count(self, X: Any) -> np.ndarray:
+    def count(self, X: ArrayLike) -> np.ndarray:
         """For each case and class, how many training cases equal it."""
         codes = self._read(X)
         counts, is_known = np.zeros((len(codes), len(self.classes_))), ~np.isnan(codes)
@@ -48,7 +49,7 @@ class Bayes(MixedColumnsClassifier):
             counts[cases] = totals[groups[n:]]
         return counts
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         counts = self.count(X)
         counts[~counts.any(axis=1)] = self.counts_.sum(axis=0)
         return counts / counts.sum(axis=1, keepdims=True)

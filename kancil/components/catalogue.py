@@ -49,7 +49,7 @@ def names_for(role: str) -> list[str]:
 FOR_TABLES = [name for name in names_for("policy") if name != "cnn"]  # which is for pictures
 
 
-def make_component(kind: str, role: str, **parameters: Any) -> Any:
+def make_component(kind: str, role: str, **parameters: object) -> Any:
     """The estimator that plays `role` under the name `kind`, unfitted."""
     entry = COMPONENTS[one_of("component", kind, COMPONENTS)]
     if not getattr(entry, role):

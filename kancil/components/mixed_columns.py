@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -75,7 +76,7 @@ class Column:
         return cells.astype(float)
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value as people write it: 3, not 3.0."""
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
@@ -109,7 +110,7 @@ class MixedColumnsClassifier(ProbabilisticClassifier, BaseEstimator):
             column.add_categories(its_cells)
         return cells, y
 
-    def _new_columns(self, X: Any, cells: list[np.ndarray]) -> list[Column]:
+    def _new_columns(self, X: ArrayLike, cells: list[np.ndarray]) -> list[Column]:
         numbered = [f"x{position}" for position in range(len(cells))]
         names = list(getattr(self, "feature_names_in_", numbered))
         declared = _positions(self.categorical, names)
@@ -136,7 +137,7 @@ class MixedColumnsClassifier(ProbabilisticClassifier, BaseEstimator):
             else:
                 column.edges = _bin_edges(numbers, values, bins)
 
-    def _read(self, X: Any) -> np.ndarray:
+    def _read(self, X: ArrayLike) -> np.ndarray:
         if not hasattr(self, "classes_"):  # spares every step of an agent the full check
             check_is_fitted(self, "classes_")
         return self._encode(self._cells(X, reset=False))
@@ -178,7 +179,7 @@ class MixedColumnsClassifier(ProbabilisticClassifier, BaseEstimator):
         return cells
 
 
-def _category(cell: Any) -> float | str | None:
+def _category(cell: object) -> float | str | None:
     """One form for each value, so that 2 and 2.0 are the same. None is a missing cell."""
     if isinstance(cell, str):
         return str(cell) if cell.strip() else None

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from kancil.checks import number, whole_number
 from kancil.components.mixed_columns import UNSEEN, MixedColumnsClassifier, show
@@ -29,10 +30,10 @@ class NaiveBayes(MixedColumnsClassifier):
     categorical: Sequence[str | int] | None = None
     ddof: int = 0
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         return self._learn(X, y, classes=None, reset=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> Self:
         """Learn from more cases. The first call needs every class that will ever occur."""
         is_first = not hasattr(self, "classes_")
         if is_first and classes is None:
@@ -41,10 +42,10 @@ class NaiveBayes(MixedColumnsClassifier):
             raise ValueError(f"classes must stay {self.classes_.tolist()}, not {classes!r}.")
         return self._learn(X, y, classes, reset=is_first)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return self._posterior(self._read(X))
 
-    def explain(self, case: Any) -> pd.DataFrame:
+    def explain(self, case: object) -> pd.DataFrame:
         """The working for one case: prior, each cell's likelihood and posterior, a column a class.
 
         The likelihood of a number is a density, and that of a cell left out is 1.
@@ -59,7 +60,7 @@ class NaiveBayes(MixedColumnsClassifier):
         posterior = self._posterior(codes[None])[0]
         return pd.DataFrame([*rows, posterior], [*names, "posterior"], self.classes_)
 
-    def _learn(self, X: Any, y: Any, classes: Any, reset: bool) -> Self:
+    def _learn(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None, reset: bool) -> Self:
         smoothing = number("smoothing", self.smoothing, 0)
         min_variance = number("min_variance", self.min_variance, 1e-12, 1)
         cells, y = self._read_training(X, y, reset)

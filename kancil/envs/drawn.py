@@ -31,7 +31,7 @@ class DrawnEnv(gym.Env):
     def _draw(self, surface: Any, *details: Any) -> None:
         raise NotImplementedError
 
-    def _frame(self, size: tuple[int, int], *details: Any) -> np.ndarray:
+    def _frame(self, size: tuple[int, int], *details: object) -> np.ndarray:
         from kancil.rendering.window import pygame, to_array
 
         surface = pygame.Surface(size)

@@ -43,7 +43,7 @@ ACTIONS = "actions"  # and this, for a class that does not tell its own
 MAZE_SUFFIXES = (".txt", ".toml", ".map", ".lay", ".csv", ".png")
 
 
-def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
+def make_env(name: FilePath, /, **env_args: object) -> gym.Env:
     """Make an environment from a Gymnasium id, a built-in maze's name, a file, or your code.
 
     A file is a maze or a `.pomdp`. Your code is `file.py`, `file.py:Name` or `module:Name`,
@@ -56,7 +56,7 @@ def make_env(name: FilePath, /, **env_args: Any) -> gym.Env:
 
 
 @contextmanager
-def opened(env: gym.Env | FilePath, /, **env_args: Any) -> Iterator[gym.Env]:
+def opened(env: gym.Env | FilePath, /, **env_args: object) -> Iterator[gym.Env]:
     """For a `with` block. One that is made here from its name is closed at the end."""
     if not isinstance(env, str | os.PathLike):
         yield as_env(env)
@@ -145,7 +145,7 @@ def _users_spec(name: str) -> EnvSpec | None:
 
 
 def _registered_spec(env_id: str, is_file: bool) -> EnvSpec | None:
-    """`gym.make` cannot make a class that has the old API."""
+    """A class with the old API gets a spec of ours, since `gym.make` cannot make it."""
     spec = gym.registry.get(env_id)
     if spec and (entry_point := spec.entry_point):
         with old_gym():

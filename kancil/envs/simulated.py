@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from kancil.checks import one_of
-from kancil.inspection.contract import Dynamics
+from kancil.inspection.contract import Action, Dynamics, Observation
 from kancil.inspection.spaces import count_columns
 
 
@@ -31,21 +31,21 @@ class SimulatedEnv(gym.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         if seed is not None:
             self.state[:] = np.nan
         self.dynamics.reset(self.state, self.dynamics.parameters, self.np_random)
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         dynamics, n_actions = self.dynamics, self.action_space.n  # type: ignore[attr-defined]
         if not (0 <= action < n_actions and action == int(action)):
             raise ValueError(f"The action must be from 0 to {n_actions - 1}, not {action!r}.")
         reward, ended = dynamics.step(self.state, int(action), dynamics.parameters, self.np_random)
         return self._observe(), float(reward), bool(ended), False, {}
 
-    def _observe(self) -> Any:
+    def _observe(self) -> Observation:
         space = self.observation_space
         seen = np.zeros(count_columns(space), space.dtype)
         self.dynamics.observe(self.state, self.dynamics.parameters, seen)

@@ -9,6 +9,7 @@ import numpy as np
 
 from kancil import compat
 from kancil.checks import one_of
+from kancil.inspection.contract import Action, Observation
 from kancil.models.mdp import MDP
 from kancil.models.outcomes import Outcomes
 from kancil.models.sampling import sample_outcome, sample_start
@@ -38,13 +39,13 @@ class TabularEnv(gym.Env):
         self.last_action: int | None = None
         self._has_mask = not mdp.legal[~mdp.terminal].all()
 
-    def observe(self, state: int) -> Any:
+    def observe(self, state: int) -> Observation:
         """What an agent sees in this state."""
         return state
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         self.state = int(sample_start(self.mdp.starts, self.np_random))
         self.elapsed = 0
@@ -53,7 +54,7 @@ class TabularEnv(gym.Env):
             self.render()
         return self.observe(self.state), self._info()
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         mdp = self.mdp
         if not (0 <= action < mdp.n_actions and action == int(action)):
             raise ValueError(f"The action must be from 0 to {mdp.n_actions - 1}, not {action!r}.")

@@ -607,7 +607,7 @@ class Scorer:
 class _Once:
     """A figure that is worked out when it is first asked for, and shared by equal scores."""
 
-    def __init__(self, function: Callable[..., float | None], *arguments: Any) -> None:
+    def __init__(self, function: Callable[..., float | None], *arguments: object) -> None:
         self._work = partial(function, *arguments)
 
     @cached_property

@@ -20,7 +20,7 @@ from kancil.files import FilePath, atomic_path
 WORTH_SHARING_SECONDS = 4
 
 
-def run_script(main: Callable[..., Any]) -> None:
+def run_script(main: Callable[..., object]) -> None:
     """Call `main`, with a command-line option for each of its parameters."""
     parser = argparse.ArgumentParser(description=sys.modules[main.__module__].__doc__)
     for name, parameter in inspect.signature(main).parameters.items():
@@ -53,7 +53,7 @@ def learn_episodes(agent: Any, episodes: int) -> Any:
     return agent.learn_episodes(max(0, whole_number("episodes", episodes, 1) - len(agent.episodes)))
 
 
-def over_runs(run: Callable[..., Any], env: gym.Env, runs: int, *cases: Any) -> np.ndarray:
+def over_runs(run: Callable[..., object], env: gym.Env, runs: int, *cases: object) -> np.ndarray:
     """`run(env, seed, case)` for each case and each seed from 0, as an array of cases × seeds.
 
     The runs share one reading of the environment's model. Long work is spread over the cores.
@@ -76,7 +76,7 @@ def _some_runs(run: Callable[..., Any], scorer: Scorer, seeds: Any, cases: Any) 
     return [[run(env, int(seed), case) for case in cases] for seed in seeds]
 
 
-def true_values(env: gym.Env, policy: Any = None, gamma: float | None = None) -> np.ndarray:
+def true_values(env: gym.Env, policy: object = None, gamma: float | None = None) -> np.ndarray:
     """The exact value of each state under a policy, by default the uniform one."""
     scorer = Scorer(env, gamma)
     table = FollowedPolicy(policy, env, scorer.model, None, explores=False).table

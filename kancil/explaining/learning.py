@@ -28,7 +28,7 @@ def _learn(
     given: Given,
     alpha: float | None = None,
     gamma: float | None = None,
-    q: Any = 0,
+    q: object = 0,
     actions: Names = None,
     start: Names = None,
     repeats: int | None = None,

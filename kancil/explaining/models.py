@@ -75,7 +75,7 @@ def reward_matrix(page: Sheet, given: Given) -> Table | None:
 
 
 def model_of(page: Sheet, given: Given, gamma: float | None, no_door: float | None = None) -> Model:
-    """With no `gamma`, the model has its usual one."""
+    """The model that the data describes. With no `gamma`, it gets its usual one."""
     if square := reward_matrix(page, given):
         rooms = read_rooms(page, square, no_door)
         model = Model(rooms.mdp, rooms.names, rooms.names, GAMMA)

@@ -123,7 +123,7 @@ class Sheet:
         self.most_steps, self.most_rows, self.most_columns = LIMITS[bool(full)]
         self._is_cut = False
 
-    def __call__(self, key: str, /, **details: Any) -> str:
+    def __call__(self, key: str, /, **details: object) -> str:
         return self._language(key, **{name: self.n(value) for name, value in details.items()})
 
     def words(self, *keys: str) -> list[str]:
@@ -133,7 +133,7 @@ class Sheet:
     def translated(self, phrase: str) -> str:
         return self._language.show(phrase)
 
-    def n(self, value: Any) -> str:
+    def n(self, value: object) -> str:
         """A number, or a list of them in brackets."""
         if isinstance(value, np.ndarray | list | tuple):
             return f"({self.listed(value)})"
@@ -143,7 +143,7 @@ class Sheet:
         """A number inside a formula, where a negative one needs brackets."""
         return f"({self.n(value)})" if value < 0 else self.n(value)
 
-    def listed(self, values: Iterable[Any], between: str | None = None) -> str:
+    def listed(self, values: Iterable[object], between: str | None = None) -> str:
         words = [self.n(each) for each in islice(values, self.most_rows + 1)]
         if len(words) > self.most_rows:
             words[-1] = "…"
@@ -160,8 +160,8 @@ class Sheet:
         self,
         title: str,
         lines: Iterable[str] = (),
-        header: Sequence[Any] = (),
-        rows: Iterable[Sequence[Any]] = (),
+        header: Sequence[object] = (),
+        rows: Iterable[Sequence[object]] = (),
     ) -> None:
         """Add a step. Empty lines are left out."""
         most, wide = self.most_rows, self.most_columns
@@ -172,7 +172,7 @@ class Sheet:
         cells = [list(map(_plain, row[:wide])) for row in table[:most]]
         self.working.steps.append(WorkedStep(title, texts, list(map(str, header[:wide])), cells))
 
-    def conclude(self, **result: Any) -> None:
+    def conclude(self, **result: object) -> None:
         self.working.result = {name: _plain(value) for name, value in result.items()}
 
 

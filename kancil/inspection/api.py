@@ -48,7 +48,7 @@ def looks_like_env(value: object) -> bool:
     return all(callable(getattr(value, _method_name(value, n), None)) for n in ("reset", "step"))
 
 
-def has_present_api(env: Any) -> bool:
+def has_present_api(env: object) -> bool:
     """Whether this class or object is a Gymnasium environment whose `reset` takes a seed."""
     cls = env if isinstance(env, type) else type(env)
     if getattr(cls, "has_old_draws", False):

@@ -14,7 +14,7 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text import TaxiEnv
 
 from kancil.inspection.actions import Actions
-from kancil.inspection.contract import Observation
+from kancil.inspection.contract import Action, Observation
 from kancil.inspection.spaces import leaves
 from kancil.inspection.wrappers import layers
 
@@ -59,7 +59,7 @@ def is_in_observation(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Dict) and KEY in space.spaces
 
 
-def checked_mask(actions: Actions, given: Any) -> np.ndarray:
+def checked_mask(actions: Actions, given: object) -> np.ndarray:
     """One step's mask, from any of the forms in which environments give it."""
     sizes = actions.sizes
     if isinstance(given, Mapping) or (len(sizes) > 1 and _is_nested(given)):
@@ -119,7 +119,7 @@ def split(actions: Actions, joined: np.ndarray) -> list[np.ndarray]:
     return np.split(joined, np.cumsum(actions.sizes)[:-1], axis=-1)
 
 
-def random_legal(actions: Actions, mask: np.ndarray, rng: np.random.Generator) -> Any:
+def random_legal(actions: Actions, mask: np.ndarray, rng: np.random.Generator) -> Action:
     """One of the legal actions, each as likely as the others."""
     if mask.shape == actions.sizes:
         return actions.numbered(rng.choice(np.flatnonzero(mask)))

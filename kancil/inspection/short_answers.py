@@ -36,7 +36,7 @@ class ShortAnswers(NamedTuple):
         places = tuple(next(free) if place is None else place for place in named)
         return ShortAnswers(places, any("trunc" in "".join(names[3:]) for names in answers))
 
-    def as_five(self, returned: Sequence[Any]) -> Sequence[Any]:
+    def as_five(self, returned: Sequence[object]) -> Sequence[Any]:
         """The answer as Gymnasium has it; or unchanged, if it cannot be understood."""
         if len(returned) == 2:  # a bandit, which shows nothing
             is_plain = self.has_no_observation and isinstance(returned[1], bool | np.bool_)

@@ -4,7 +4,6 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)[.,]00?")
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: object) -> str:
     """A typed cell as a spreadsheet shows it: 20, not 20.0."""
     if isinstance(cell, str):
         return cell

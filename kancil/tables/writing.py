@@ -76,7 +76,7 @@ def write_xlsx(table: pd.DataFrame, path: Path, title: str = "Recommendations") 
         raise ValueError(f"Cannot write the workbook in {path.parent}: {error}") from None
 
 
-def write_rows(rows: Iterable[tuple[Sequence[Any], bool]], path: Path, title: str) -> None:
+def write_rows(rows: Iterable[tuple[Sequence[object], bool]], path: Path, title: str) -> None:
     """One sheet that holds many tables. Each row comes with whether it is bold."""
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})

@@ -27,10 +27,10 @@ class Language(Formatter):
         self._texts = catalogue(self.code) | catalogue(topic + self.code)
         self._marks = str.maketrans(",.", self._texts["thousands"] + self._texts["decimals"])
 
-    def __call__(self, key: str, /, **details: Any) -> str:
+    def __call__(self, key: str, /, **details: object) -> str:
         return self.vformat(self._texts[key], (), details)
 
-    def show(self, value: Any, form: str = "") -> str:
+    def show(self, value: object, form: str = "") -> str:
         if isinstance(value, Phrase):
             return self(value.key, **value.details)
         if isinstance(value, list):
@@ -42,7 +42,7 @@ class Language(Formatter):
             return format(value, form or usual).translate(self._marks)
         return str(value)
 
-    def format_field(self, value: Any, format_spec: str) -> str:
+    def format_field(self, value: object, format_spec: str) -> str:
         return self.show(value, format_spec)
 
 
@@ -51,7 +51,7 @@ def catalogue(code: str) -> dict[str, str]:
     return tomllib.loads(files(__name__).joinpath(f"{code}.toml").read_text("utf-8"))
 
 
-def say(key: str, /, **details: Any) -> Phrase:
+def say(key: str, /, **details: object) -> Phrase:
     phrase = Phrase(Language("en")(key, **details))
     phrase.key, phrase.details = key, details
     return phrase

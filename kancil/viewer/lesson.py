@@ -54,7 +54,7 @@ class Lesson:
         *,
         gamma: float | None = None,
         seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
+        settings: Mapping[str, object] | None = None,
         table: str | None = None,
     ) -> None:
         if isinstance(env, str | os.PathLike):

@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import interrupts
+from kancil.agents.base import Settings
 from kancil.agents.engine.choices import greedy_probabilities, masked
 from kancil.agents.learning.python_agent import PythonAgent, Transition
 from kancil.agents.policies.flat_actions import FlatActions
@@ -54,11 +55,11 @@ class DeepAgent(PythonAgent[np.ndarray], abstract=True):
     layers: Any = (64, 64)
     rollout: int = 32
     reward_scale: float = 0.1
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Settings = field(default_factory=dict)
 
     algorithm: ClassVar[str]
     # The arguments of the algorithm that `options` may set, with our defaults.
-    default_options: ClassVar[dict[str, Any]]
+    default_options: ClassVar[Settings]
     takes_actions_as_one: ClassVar[bool] = False
     _budget = Budget(0)  # it has no use for a model that would have to be explored
     fixed_settings = (*PythonAgent.fixed_settings, "layers")
@@ -113,7 +114,7 @@ class DeepAgent(PythonAgent[np.ndarray], abstract=True):
         cumulative = self._exploring(self._remembered[key])[0].cumsum()
         return int((cumulative > self._rng.random() * cumulative[-1]).argmax())
 
-    def _real_action(self, chosen: Any) -> Action:
+    def _real_action(self, chosen: Action) -> Action:
         return self._flat.decode(chosen)
 
     def _learn(self, steps: int) -> None:
@@ -153,7 +154,7 @@ class DeepAgent(PythonAgent[np.ndarray], abstract=True):
             self._update(rollout)
             self._updates += 1
 
-    def _checked_rows(self, observation: Any) -> np.ndarray:
+    def _checked_rows(self, observation: Observation) -> np.ndarray:
         space = self.env.observation_space
         rows = finite_rows(space, observation)
         for leaf, part in leaves(space, observation):
@@ -215,7 +216,7 @@ class DeepAgent(PythonAgent[np.ndarray], abstract=True):
             elif value is not default:
                 number(key, value, 0)
 
-    def _arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> Settings:
         """For the constructor of the Stable-Baselines3 algorithm."""
         arguments = self.default_options | self.options
         counts = [key for key, default in self.default_options.items() if type(default) is int]

@@ -3,17 +3,20 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import stable_baselines3
 import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.policies import BasePolicy
 
+from kancil.agents.base import Settings
 from kancil.agents.deep.policies import ActorAndCritic, ColumnsExtractor, QNetworks, SmallCNN
 from kancil.agents.policies.flat_actions import FlatActions
-from kancil.agents.saving.file import restore
+from kancil.agents.saving.file import State, restore
 from kancil.checks import one_of
 from kancil.inspection.spaces import bounds, is_image
 
@@ -46,8 +49,8 @@ def drawing_from(rng: np.random.Generator) -> Iterator[None]:
 
 
 def build_model(
-    algorithm: str, observations: gym.Space, actions: FlatActions, arguments: dict[str, Any]
-) -> Any:
+    algorithm: str, observations: gym.Space, actions: FlatActions, arguments: Settings
+) -> BaseAlgorithm:
     # The model needs only spaces, because the agent steps the real environment for it.
     stand_in: gym.Env = gym.Env()
     shape, sees_images = bounds(observations)[0].shape, is_image(observations)
@@ -84,7 +87,7 @@ def widened(rows: np.ndarray, width: int) -> np.ndarray:
     return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, missing)]) if missing else rows
 
 
-def make_room(buffer: Any, width: int) -> None:
+def make_room(buffer: BaseBuffer, width: int) -> None:
     """Let a buffer hold rows with masks, once the environment has given one."""
     if width > buffer.obs_shape[0]:
         buffer.obs_shape = (width,)
@@ -92,7 +95,7 @@ def make_room(buffer: Any, width: int) -> None:
             setattr(buffer, name, widened(getattr(buffer, name), width))
 
 
-def carry_over_replay(old: Any, new: Any) -> None:
+def carry_over_replay(old: ReplayBuffer, new: ReplayBuffer) -> None:
     """Fill a new replay buffer with the latest steps of the old one."""
     count = min(old.size(), new.buffer_size)
     latest = (old.pos - count + np.arange(count)) % old.buffer_size
@@ -102,13 +105,13 @@ def carry_over_replay(old: Any, new: Any) -> None:
     new.pos, new.full = count % new.buffer_size, count == new.buffer_size
 
 
-def set_background(policy: Any, rows: np.ndarray) -> None:
+def set_background(policy: BasePolicy, rows: np.ndarray) -> None:
     for module in policy.modules():
         if isinstance(module, SmallCNN):
             module.set_background(rows)
 
 
-def read_arrays(policy: Any) -> dict[str, np.ndarray]:
+def read_arrays(policy: BasePolicy) -> dict[str, np.ndarray]:
     """Copies of the weights and of the optimiser's state."""
     tensors = {f"weights.{name}": tensor for name, tensor in policy.state_dict().items()}
     for index, state in policy.optimizer.state_dict()["state"].items():
@@ -120,7 +123,7 @@ def read_arrays(policy: Any) -> dict[str, np.ndarray]:
     }
 
 
-def write_arrays(policy: Any, arrays: dict[str, Any]) -> None:
+def write_arrays(policy: BasePolicy, arrays: State) -> None:
     for name, tensor in policy.state_dict().items():
         restore(tensor.numpy(), arrays[f"weights.{name}"])
     optimiser = policy.optimizer.state_dict()

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kancil.agents.base import Settings
 from kancil.agents.deep.agent import DeepAgent, Rollout
 from kancil.agents.engine.choices import greedy_probabilities
 from kancil.agents.engine.schedules import PER_VISIT, Decay, as_schedule, scheduled
@@ -16,7 +17,7 @@ class DQN(DeepAgent):
     epsilon: Any = Decay(1.0, 0.05, half_life=1000, per="step")
 
     algorithm, takes_actions_as_one = "DQN", True
-    default_options: ClassVar[dict[str, Any]] = {
+    default_options: ClassVar[Settings] = {
         "batch_size": 64,
         "buffer_size": 50_000,
         "gradient_steps": 8,

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from kancil.agents.base import Settings
 from kancil.agents.deep.agent import DeepAgent, Rollout, backend
 from kancil.checks import number
 from kancil.inspection.contract import Action, Batch
@@ -33,7 +34,7 @@ class OnPolicy(DeepAgent, abstract=True):
         super()._check_settings()
         self.entropy = number("entropy", self.entropy, 0)
 
-    def _arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> Settings:
         arguments = super()._arguments()
         # Through shared convolutions, the critic's larger gradients would swamp the actor.
         arguments["policy_kwargs"].setdefault("share_features_extractor", False)
@@ -98,7 +99,7 @@ class PPO(OnPolicy):
     rollout = 128
 
     algorithm = "PPO"
-    default_options: ClassVar[dict[str, Any]] = {
+    default_options: ClassVar[Settings] = {
         "batch_size": 128,
         "clip_range": 0.2,
         "clip_range_vf": None,
@@ -119,7 +120,7 @@ class A2C(OnPolicy):
 
     name = "a2c"
     algorithm = "A2C"
-    default_options: ClassVar[dict[str, Any]] = {
+    default_options: ClassVar[Settings] = {
         "gae_lambda": 0.7,
         "max_grad_norm": 0.5,
         "normalize_advantage": False,

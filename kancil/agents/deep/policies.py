@@ -15,6 +15,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
 from kancil.agents.policies.flat_actions import FlatActions
+from kancil.inspection.contract import Action, Observation
 from kancil.inspection.spaces import (
     batch_size,
     bounds,
@@ -30,7 +31,9 @@ FORBIDDEN = -1e8  # -inf would make the entropy NaN
 class _RealSpaces:
     """`predict` takes the environment's observations and gives its actions."""
 
-    def __init__(self, *arguments: Any, real: tuple[gym.Space, FlatActions], **more: Any) -> None:
+    def __init__(
+        self, *arguments: object, real: tuple[gym.Space, FlatActions], **more: object
+    ) -> None:
         super().__init__(*arguments, **more)
         self.real = real
         self._width = count_columns(real[0])
@@ -38,11 +41,11 @@ class _RealSpaces:
 
     def predict(
         self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        observation: Observation,
+        state: object = None,
+        episode_start: object = None,
         deterministic: bool = False,
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Action, object]:
         space, actions = self.real
         rows = torch.from_numpy(finite_rows(space, observation).astype(np.float32))
         with torch.no_grad():
@@ -137,7 +140,10 @@ class SmallCNN(BaseFeaturesExtractor):
         is_first = has_channels_first(space) if channels_first is None else channels_first
         axes = (0, 1, 2) if is_first else (2, 0, 1)
         colours, height, width = (space.shape[axis] for axis in axes)
-        layers: list[Any] = [nn.Conv2d(colours, channels, 3, padding=1, bias=False), nn.ReLU()]
+        layers: list[nn.Module] = [
+            nn.Conv2d(colours, channels, 3, padding=1, bias=False),
+            nn.ReLU(),
+        ]
         while height * width > LARGEST_FEATURE_MAP**2:
             layers += [nn.Conv2d(channels, channels, 3, stride=2, padding=1, bias=False), nn.ReLU()]
             height, width = (height + 1) // 2, (width + 1) // 2

@@ -64,7 +64,9 @@ class NetworkShape:
     mutation_rate, sigma, limit = 0.3, 0.3, 5.0
     has_a_row_for_each_observation = False
 
-    def __init__(self, space: gym.Space, scaling: Any, hidden: list[int], n_outputs: int) -> None:
+    def __init__(
+        self, space: gym.Space, scaling: object, hidden: list[int], n_outputs: int
+    ) -> None:
         self.space, self._read = space, row_reader(space)
         self.mean, self.spread = np.array(scaling, dtype=float)
         widths = [len(self.mean), *hidden, n_outputs]
@@ -125,7 +127,7 @@ class Genetic(PythonAgent[Inputs]):
 
     fixed_settings = (*PythonAgent.fixed_settings, "policy", "hidden", "population")
 
-    def __post_init__(self, fitted_inputs: Any = None) -> None:
+    def __post_init__(self, fitted_inputs: object = None) -> None:
         super().__post_init__()
         mdp = self._model.mdp
         if self.policy is None:
@@ -195,7 +197,7 @@ class Genetic(PythonAgent[Inputs]):
     def _check_actions(self) -> None:
         self._flat = FlatActions(self._actions)
 
-    def _new_shape(self, mdp: MDP | None, fitted: Any) -> TableShape | NetworkShape:
+    def _new_shape(self, mdp: MDP | None, fitted: object) -> TableShape | NetworkShape:
         n_outputs, rng = gym.spaces.flatdim(self._flat.flat), self._rng.spawn(1)[0]
         if one_of("policy", self.policy, ("table", "linear", "neural")) == "table":
             return TableShape(make_features(fitted, self.env, mdp, rng, False), n_outputs)

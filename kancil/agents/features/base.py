@@ -8,6 +8,7 @@ import numpy as np
 from kancil.inspection.contract import Batch, Observation
 
 MOST_ROWS = 50_000_000
+Fitted = dict[str, Any]  # a `features=` argument that builds the features again without a warm-up
 
 
 class CompiledEncoder(NamedTuple):
@@ -18,7 +19,7 @@ class CompiledEncoder(NamedTuple):
 
 
 class CompiledFeatures(NamedTuple):
-    """`fill(layout, numbers, indices, amounts, row)` is `encode_into`, and says if it could."""
+    """`fill(layout, numbers, indices, amounts, row)` does `encode_into`. False means bad input."""
 
     fill: Callable[..., bool]
     layout: tuple[np.ndarray, ...]
@@ -45,8 +46,7 @@ class Partition:
         """`state`, if it can be compiled."""
         return None
 
-    def fitted(self) -> dict[str, Any] | None:
-        """The `features=` argument that builds this again without a warm-up."""
+    def fitted(self) -> Fitted | None:
         return None
 
 
@@ -76,8 +76,7 @@ class Overlapping:
         """`encode_into`, if it can be compiled."""
         return None
 
-    def fitted(self) -> dict[str, Any] | None:
-        """The `features=` argument that builds this again without a warm-up."""
+    def fitted(self) -> Fitted | None:
         return None
 
 

@@ -81,7 +81,7 @@ def _suits_a_grid(space: gym.Space, tiles: bool) -> bool:
     return columns <= MOST_COLUMNS if tiles else columns <= math.log2(MOST_ROWS)
 
 
-def _from_fields(kind: str, **settings: Any) -> Any:
+def _from_fields(kind: str, **settings: object) -> Any:
     grid = GRIDS[kind]
     for name in settings:
         one_of(f"setting of {kind}", name, [each.name for each in fields(grid) if each.init])
@@ -94,7 +94,7 @@ class FeatureObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs
     `features` is what the agents' argument of that name takes; `seed` seeds the warm-up.
     """
 
-    def __init__(self, env: gym.Env, features: Any = None, seed: int | None = 0) -> None:
+    def __init__(self, env: gym.Env, features: object = None, seed: int | None = 0) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, features=features, seed=seed)
         gym.ObservationWrapper.__init__(self, env)
         self.features = made = make_features(features, env, None, np.random.default_rng(seed))
@@ -104,7 +104,7 @@ class FeatureObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs
             low, high = (0, 1) if isinstance(made, TileCoding) else (-np.inf, np.inf)
             self.observation_space = gym.spaces.Box(low, high, (made.n_features,), np.float32)
 
-    def observation(self, observation: Observation) -> Any:
+    def observation(self, observation: Observation) -> Observation:
         if isinstance(self.features, Partition):
             return self.features.state(observation)
         indices, amounts = self.features.encode(observation)

@@ -1,22 +1,21 @@
 """Features from any scikit-learn clusterer or transformer."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from scipy import sparse
-from sklearn.base import is_clusterer
+from sklearn.base import BaseEstimator, is_clusterer
 from sklearn.neighbors import KNeighborsClassifier
 
-from kancil.agents.features.base import Overlapping, Partition
+from kancil.agents.features.base import Fitted, Overlapping, Partition
 from kancil.inspection.contract import Observation
 from kancil.inspection.spaces import as_rows, row_reader
 
 REMEMBERED = 2**14
 
 
-def fit_estimator(estimator: Any, samples: np.ndarray) -> dict[str, Any]:
+def fit_estimator(estimator: BaseEstimator, samples: np.ndarray) -> Fitted:
     """Fit on standardised observations, and describe the features that result."""
     mean, spread = samples.mean(axis=0), np.where(samples.std(axis=0) > 0, samples.std(axis=0), 1)
     if getattr(estimator, "is_a_memory", False):
@@ -43,7 +42,7 @@ def fit_estimator(estimator: Any, samples: np.ndarray) -> dict[str, Any]:
 
 
 class _Fitted:
-    def __init__(self, description: dict[str, Any], space: spaces.Space) -> None:
+    def __init__(self, description: Fitted, space: spaces.Space) -> None:
         self.description, self.space, self._read = description, space, row_reader(space)
         self._mean, self._spread = np.array(description["mean"]), np.array(description["spread"])
         # A call to scikit-learn costs many steps' time, and discrete observations recur.
@@ -54,7 +53,7 @@ class _Fitted:
     def __reduce__(self) -> tuple:
         return type(self), (self.description, self.space)
 
-    def fitted(self) -> dict[str, Any]:
+    def fitted(self) -> Fitted:
         return self.description
 
     def _apply(self, rows: np.ndarray) -> np.ndarray:
@@ -66,7 +65,7 @@ class _Fitted:
 class Clusters(_Fitted, Partition):
     """Each cluster is a state."""
 
-    def __init__(self, description: dict[str, Any], space: spaces.Space) -> None:
+    def __init__(self, description: Fitted, space: spaces.Space) -> None:
         super().__init__(description, space)
         self.n_states = description["count"]
 
@@ -80,7 +79,7 @@ class Clusters(_Fitted, Partition):
 class Transformed(_Fitted, Overlapping):
     """Memberships, or a transformer's outputs and a constant 1, are the features."""
 
-    def __init__(self, description: dict[str, Any], space: spaces.Space) -> None:
+    def __init__(self, description: Fitted, space: spaces.Space) -> None:
         super().__init__(description, space)
         self._outputs = description["count"]
         self.n_features = self.n_active = self._outputs + (description["method"] == "transform")

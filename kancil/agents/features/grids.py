@@ -12,6 +12,7 @@ from gymnasium import spaces
 from kancil.agents.features.base import (
     CompiledEncoder,
     CompiledFeatures,
+    Fitted,
     Overlapping,
     Partition,
     check_size,
@@ -112,7 +113,7 @@ def _bin_of(layout: GridLayout, x: np.ndarray) -> int:
 def _fill_tiles(
     layout: GridLayout, x: np.ndarray, cells: np.ndarray, amounts: np.ndarray, row: int
 ) -> bool:
-    """The amounts start as ones, and stay so. With the grids innermost, several go at once."""
+    """Every amount stays 1. The inner loop is over the grids, so that it can be vectorised."""
     for grid in range(cells.shape[1]):
         cells[row, grid] = layout.first_cells[grid]
     for i in range(len(layout.sources)):
@@ -172,7 +173,7 @@ class _Grids:
             spread(counts // sizes.cumprod(axis=1), 0, np.int32),
         )
 
-    def fitted(self) -> dict[str, Any]:
+    def fitted(self) -> Fitted:
         return asdict(self.settings)
 
     def _cells(self, observation: Observation) -> np.ndarray:

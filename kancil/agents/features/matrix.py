@@ -31,7 +31,7 @@ class Matrix(Overlapping):
 
     scales_alpha = False
 
-    def __init__(self, given: Any, space: spaces.Space, mdp: MDP | None) -> None:
+    def __init__(self, given: object, space: spaces.Space, mdp: MDP | None) -> None:
         self._numbering, matrix = number_observations(space, mdp), as_numbers("features", given)
         matrix, rows = matrix[:, None] if matrix.ndim == 1 else matrix, self._numbering.n_states
         if mdp and matrix.ndim == 2 and len(matrix) < rows:

@@ -1,12 +1,11 @@
 """Giving every observation its own row of a table."""
 
 import math
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from kancil.agents.features.base import MOST_ROWS, CompiledEncoder, Partition
+from kancil.agents.features.base import MOST_ROWS, CompiledEncoder, Fitted, Partition
 from kancil.inspection.contract import Batch, Observation
 from kancil.inspection.spaces import (
     as_rows,
@@ -162,17 +161,17 @@ class Catalogue(Partition):
         return self._rows[key]
 
     def _key(self, observation: Observation) -> bytes:
-        """A model lists once the observations that differ only by rounding error."""
+        """Observations that differ only by rounding error get one key, as in the model."""
         if (key := key_of(self.space, observation)) in self._rows or self.room:
             return key
         return key_of(self.space, rounded(self.space, observation))
 
-    def fitted(self) -> dict[str, Any] | None:
+    def fitted(self) -> Fitted | None:
         keys = b"".join(self._keys).hex()
         return None if self._goes_by_state else {"kind": "listed", "keys": keys, "room": self.room}
 
     @staticmethod
-    def from_fitted(space: spaces.Space, fitted: dict[str, Any]) -> "Catalogue":
+    def from_fitted(space: spaces.Space, fitted: Fitted) -> "Catalogue":
         joined = bytes.fromhex(fitted["keys"])
         keys = [joined[first : first + 16] for first in range(0, len(joined), 16)]
         if fitted["room"] and not len(keys) <= fitted["room"] <= MOST_ROWS:

@@ -30,7 +30,7 @@ class Clone(FittedAgent):
             by default a planner, or without a model sarsa-lambda.
     """
 
-    model: Any = "c45"
+    model: object = "c45"
     teacher: Any = None
     teacher_steps: int = 100_000
 
@@ -57,7 +57,7 @@ class Clone(FittedAgent):
         return self.classifier.rules() if hasattr(self.classifier, "rules") else None
 
     def saved_settings(self) -> Settings:
-        """A teacher that was given as an object is left out, so the lessons end here."""
+        """A teacher that was given as an object is not saved, so a loaded agent learns no more."""
         if not hasattr(self.teacher, "predict"):
             return self.settings
         done = min(self.rounds, self.steps // self.round_steps)

@@ -25,7 +25,7 @@ class FittedQ(FittedAgent):
         iterations: fits after each round. Each looks one step further ahead than the last.
     """
 
-    model: Any = "knn"
+    model: object = "knn"
     # It has no teacher to lead it to the reward, and learns as well from random actions.
     round_steps: int = 2_000
     epsilon: float = 0.8
@@ -94,7 +94,7 @@ class FittedQ(FittedAgent):
                     self.regressors[action] = float(means[taken].mean())
 
     def _preferences(self, rows: np.ndarray) -> np.ndarray:
-        """Estimates stay within the range of their targets: extrapolating would feed on itself."""
+        """Estimates are clipped to their targets' range, or errors would grow with each fit."""
         table, q = self.columns.table(rows), np.full((len(rows), self.n_actions), -np.inf)
         for action, regressor in enumerate(self.regressors):
             if isinstance(regressor, float):

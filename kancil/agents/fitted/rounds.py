@@ -69,7 +69,7 @@ class FittedAgent(PythonAgent[Situation], abstract=True):
         epsilon: the chance of a random action while it gathers.
     """
 
-    model: Any = None
+    model: object = None
     rounds: int = 5
     round_steps: int = 1_000
     epsilon: float = 0.2

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,12 +10,15 @@ import numpy as np
 from kancil.inspection.actions import Actions
 from kancil.inspection.contract import Observation
 
+if TYPE_CHECKING:
+    from torch.nn import Module
+
 
 def is_torch_module(given: object) -> bool:
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
 
 
-def outputs_of(module: Any, env: gym.Env) -> Callable[[Observation], np.ndarray]:
+def outputs_of(module: "Module", env: gym.Env) -> Callable[[Observation], np.ndarray]:
     """The module gets a batch of one. Its first layer tells in which form."""
     import torch
 

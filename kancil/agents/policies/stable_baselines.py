@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +16,10 @@ from kancil.inspection.spaces import key_of, leaves, stack, unstack
 from kancil.inspection.wrappers import env_name
 from kancil.models.cache import FOR_A_SCORE, ModelCache
 from kancil.planning import MDP
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 LEAVE_OBSERVATIONS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder")
 CHANGE_OBSERVATIONS = ("VecNormalize", "VecFrameStack", "VecTransposeImage", "VecExtractDictObs")
@@ -34,13 +38,13 @@ def is_vec_env(given: object) -> bool:
     return is_from_stable_baselines(type(given)) and hasattr(given, "step_wait")
 
 
-def model_behind(given: object) -> Any:
+def model_behind(given: object) -> "BaseAlgorithm | None":
     """The model that this is, or whose `predict` it is; or None."""
     owner = getattr(getattr(given, "predict", given), "__self__", None)
     return owner if is_from_stable_baselines(type(owner)) and hasattr(owner, "get_env") else None
 
 
-def one_env_of(venv: Any) -> gym.Env:
+def one_env_of(venv: "VecEnv") -> gym.Env:
     """The first environment of a VecEnv, without the VecEnv's wrappers."""
     envs = vars(venv.unwrapped).get("envs")
     if not envs:
@@ -53,7 +57,9 @@ def one_env_of(venv: Any) -> gym.Env:
     return envs[0]
 
 
-def out_of_vec_env(given: object, venv: Any, table: str | None, greedy: bool) -> tuple[Any, Any]:
+def out_of_vec_env(
+    given: object, venv: "VecEnv", table: str | None, greedy: bool
+) -> tuple[object, gym.Env]:
     """A policy that sees what `venv` would show it, and one environment to score it in."""
     env = one_env_of(venv)
     if not (wrappers := _wrappers_of(venv, env)):
@@ -68,7 +74,7 @@ def out_of_vec_env(given: object, venv: Any, table: str | None, greedy: bool) ->
     return VecWrappedPolicy(predict, wrappers, env, greedy, table), env
 
 
-def policy_of_model(model: Any, env: gym.Env, greedy: bool) -> PredictPolicy:
+def policy_of_model(model: "BaseAlgorithm", env: gym.Env, greedy: bool) -> PredictPolicy:
     """Stable-Baselines3 is an extra, so its classes are not named in the types here."""
     if model.get_vec_normalize_env() is None and _had_a_normaliser(model, env):
         raise ValueError(
@@ -78,7 +84,7 @@ def policy_of_model(model: Any, env: gym.Env, greedy: bool) -> PredictPolicy:
     return ModelPolicy(model, _wrappers_of(model.get_env(), env), env, greedy)
 
 
-def _had_a_normaliser(model: Any, env: gym.Env) -> bool:
+def _had_a_normaliser(model: "BaseAlgorithm", env: gym.Env) -> bool:
     """False where nothing in the model shows it."""
     space, (shown, original) = model.observation_space, compat.last_observations(model)
     if original is None or not any(isinstance(leaf, gym.spaces.Box) for leaf, _ in leaves(space)):
@@ -100,9 +106,9 @@ def _had_a_normaliser(model: Any, env: gym.Env) -> bool:
     return original <= possible and not shown <= possible
 
 
-def _wrappers_of(layer: Any, env: gym.Env) -> list[Any]:
+def _wrappers_of(layer: "VecEnv", env: gym.Env) -> list["VecEnvWrapper"]:
     """Those that change observations, from the inside out."""
-    wrappers: list[Any] = []
+    wrappers: list[VecEnvWrapper] = []
     while hasattr(layer, "venv"):
         if _kind(layer) not in LEAVE_OBSERVATIONS:
             wrappers.insert(0, layer)
@@ -125,7 +131,7 @@ class VecWrappedPolicy(PredictPolicy):
     def __init__(
         self,
         predict: Callable[..., Action],
-        wrappers: list[Any],
+        wrappers: list["VecEnvWrapper"],
         env: gym.Env,
         greedy: bool,
         table: str | None = None,
@@ -151,7 +157,7 @@ class VecWrappedPolicy(PredictPolicy):
             batch = self._through(place, wrapper, batch)
         return batch
 
-    def _through(self, place: int, wrapper: Any, batch: Batch) -> Batch:
+    def _through(self, place: int, wrapper: "VecEnvWrapper", batch: Batch) -> Batch:
         match _kind(wrapper):
             case "VecNormalize":
                 return wrapper.normalize_obs(batch)
@@ -174,7 +180,9 @@ class VecWrappedPolicy(PredictPolicy):
 class ModelPolicy(VecWrappedPolicy):
     """A model with the usual `predict` is asked about many states at once, and for its chances."""
 
-    def __init__(self, model: Any, wrappers: list[Any], env: gym.Env, greedy: bool) -> None:
+    def __init__(
+        self, model: "BaseAlgorithm", wrappers: list["VecEnvWrapper"], env: gym.Env, greedy: bool
+    ) -> None:
         super().__init__(model.predict, wrappers, env, greedy)
         self._model = model
 
@@ -234,7 +242,7 @@ def _kind(wrapper: object) -> str | None:
     return None
 
 
-def _shape(env: Any) -> object:
+def _shape(env: "gym.Env | VecEnv") -> object:
     space = env.observation_space
     if isinstance(space, gym.spaces.Dict):
         return {key: part.shape for key, part in space.items()}

@@ -42,7 +42,7 @@ def describe_spaces(env: gym.Env) -> Header:
 
 
 def describe_meanings(env: gym.Env) -> Header:
-    """What equal spaces do not tell. An empty list stands for "not known"."""
+    """The grid's size, the arrays' shapes and the actions' names. Empty where not known."""
     is_raw = env.observation_space == env.unwrapped.observation_space
     shapes = [list(leaf.shape or ()) for leaf, _ in leaves(env.observation_space)]
     return {

@@ -38,7 +38,7 @@ def render(result: ApplicantFindings) -> str:
     )
     language = result.language
 
-    def shown(value: Any, form: str = "") -> str:
+    def shown(value: object, form: str = "") -> str:
         return "–" if pd.isna(value) else language.show(value, form)
 
     def figure(value: float) -> str:

@@ -44,7 +44,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return Sample(rows, points, counts.astype(np.float64), point_of_row.ravel())
 
     def _first_centres(self, given: ArrayLike) -> np.ndarray:
-        """They also say how many clusters there are."""
+        """The given starting centres, whose count is the number of clusters."""
         centres = check_array(given, dtype=np.float64, copy=True, input_name="init")
         if centres.shape[1] != self.n_features_in_:
             raise ValueError(f"Each centre in init needs {self.n_features_in_} numbers.")

@@ -27,7 +27,7 @@ class DesignMatrix(NamedTuple):
 
 
 def read_design(
-    X: pd.DataFrame | ArrayLike, y: ArrayLike, categorical: Sequence[Hashable], positive: Any
+    X: pd.DataFrame | ArrayLike, y: ArrayLike, categorical: Sequence[Hashable], positive: object
 ) -> DesignMatrix:
     table = _as_table(X)
     categorical = [categorical] if isinstance(categorical, str) else categorical
@@ -72,7 +72,7 @@ def _as_table(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     return table
 
 
-def _positive_label(labels: np.ndarray, positive: Any) -> Any:
+def _positive_label(labels: np.ndarray, positive: object) -> Any:
     classes = pd.Categorical(labels).categories.tolist()
     if len(classes) != 2:
         raise ValueError(

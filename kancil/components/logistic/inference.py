@@ -1,7 +1,6 @@
 """The unpenalised maximum-likelihood fit, by statsmodels, and its tests."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ def logistic_report(
     y: ArrayLike,
     *,
     categorical: Sequence[Hashable] = (),
-    positive: Any = None,
+    positive: object = None,
     groups: int = 10,
     grouping: str = "percentiles",
     confidence: float = 0.95,

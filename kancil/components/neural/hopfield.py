@@ -65,7 +65,7 @@ class Hopfield(TransformerMixin, BaseEstimator):
         """The stored pattern that is nearest to what each row settles in."""
         return (self.transform(X) @ self.patterns_.T).argmax(axis=1)
 
-    def recall(self, row: Any) -> np.ndarray:
+    def recall(self, row: ArrayLike) -> np.ndarray:
         """The states that one row goes through: the first, and one after each change of a unit."""
         states = [self._units(new_rows(self, np.atleast_2d(row)))[0]]
         flips = np.zeros(100 * len(states[0]), dtype=np.int64)
@@ -75,7 +75,7 @@ class Hopfield(TransformerMixin, BaseEstimator):
             states[-1][unit] *= -1
         return np.array(states)
 
-    def energy(self, states: Any) -> np.ndarray:
+    def energy(self, states: ArrayLike) -> np.ndarray:
         """E = -1/2 s W s, for each row of bipolar units."""
         return -0.5 * np.sum(states @ self.weights_ * states, axis=-1)
 

@@ -29,7 +29,7 @@ def is_on(name: str, setting: bool | str, automatic: bool) -> bool:
 
 
 def is_shuffled(setting: bool | str, n_rows: int) -> bool:
-    """An exercise keeps its order. Real tables are often sorted, which online learning hates."""
+    """An exercise keeps its order. Real tables are often sorted, which slows online learning."""
     return is_on("shuffle", setting, automatic=n_rows > TEXTBOOK_ROWS)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from kancil import display
@@ -27,7 +28,7 @@ class DecisionTree(MixedColumnsClassifier):
     max_depth: int | None
     tree_: Tree
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         cases = self._read(X)
         return self.tree_.probabilities(cases)
 
@@ -39,7 +40,7 @@ class DecisionTree(MixedColumnsClassifier):
             for leaf, conditions in leaf_conditions(self.tree_, self.columns_)
         ]
 
-    def rule_for(self, case: Any) -> str:
+    def rule_for(self, case: object) -> str:
         """The rule that decides one case. It ends early at a missing or unseen value."""
         cells, codes = self._one_case(case)
         label = self.classes_[self.tree_.probabilities(codes[None]).argmax()]
@@ -53,7 +54,7 @@ class DecisionTree(MixedColumnsClassifier):
         max_depth = whole_number("max_depth", max_depth, 0, 50)
         return draw_tree(self.tree_, self.columns_, self.classes_, max_depth)
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
         if not hasattr(self, "tree_"):
             return super()._repr_mimebundle_(**options)
         rules = self.rules()
@@ -66,7 +67,7 @@ class DecisionTree(MixedColumnsClassifier):
             "text/html": display.page(*shown),
         }
 
-    def growth(self, X: Any, y: Any) -> tuple[Tree, list[Visit]]:
+    def growth(self, X: ArrayLike, y: ArrayLike) -> tuple[Tree, list[Visit]]:
         """Fit, and give the tree before any pruning, with what was seen at each of its nodes."""
         visits: list[Visit] = []
         return self.fit(X, y)._grow(self._cells(X, reset=False), np.asarray(y), visits), visits
@@ -109,7 +110,7 @@ class ID3(DecisionTree):
     max_depth: int | None = None
     categorical: Sequence[str | int] | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         cells, y = self._read_training(X, y, reset=True)
         self._make_discrete(cells, self.bins, self.max_categories)
         self.tree_ = self._grow(cells, y)
@@ -145,7 +146,7 @@ class C45(DecisionTree):
     def at_midpoints(self) -> bool:
         return one_of("cuts", self.cuts, ("values", "midpoints")) == "midpoints"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         whole_number("min_cases", self.min_cases, 1)
         if self.confidence is not None:
             number("confidence", self.confidence, 1e-6, 0.5)

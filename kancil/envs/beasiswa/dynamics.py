@@ -23,7 +23,7 @@ class Applicants(NamedTuple):
 
 @allocating
 def line_up(state: np.ndarray, applicants: Applicants, rng: np.random.Generator) -> None:
-    """It draws just what `BeasiswaEnv.reset` draws. `rng.shuffle` takes 8 s to compile."""
+    """Makes the same draws as `BeasiswaEnv.reset`, without `rng.shuffle`: that compiles slowly."""
     n = len(applicants.pool)
     state[DONE], state[AWARDS_LEFT] = 0, applicants.quota if applicants.quota else n
     for i in range(n):
@@ -59,7 +59,7 @@ def is_over(state: np.ndarray, n: int) -> bool:
 
 
 def row_shown(state: np.ndarray, n: int, ended: bool) -> int:
-    """After the last decision, that applicant stays."""
+    """The row of the applicant on show. After the last decision it is still the last one."""
     return _index(state[QUEUE + _index(int(state[DONE]) - ended, n)], n)
 
 

@@ -25,7 +25,7 @@ from kancil.envs.beasiswa.judge import BeasiswaJudge
 from kancil.envs.beasiswa.task import LABEL, AwardTask
 from kancil.envs.drawn import DrawnEnv
 from kancil.files import FilePath
-from kancil.inspection.contract import BatchPolicy, Dynamics
+from kancil.inspection.contract import Action, BatchPolicy, Dynamics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +88,7 @@ class BeasiswaEnv(DrawnEnv):
         self,
         data: FilePath | pd.DataFrame | Cohort | None = None,
         label: str = LABEL,
-        positive: Any = None,
+        positive: object = None,
         features: str | Sequence[str] | None = None,
         categorical: str | Sequence[str] = (),
         quota: int | None = None,
@@ -147,7 +147,7 @@ class BeasiswaEnv(DrawnEnv):
             self.render()
         return self._observe(ended=False), {}
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not len(self.state) or is_over(self.state, self._task.size):
             raise ValueError("No applicant is waiting. Call reset to begin an episode.")
         if action not in (REJECT, AWARD):

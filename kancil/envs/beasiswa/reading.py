@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,9 @@ class ApplicantTable(NamedTuple):
 
 
 def read(
-    data: Any,
+    data: object,
     label: str,
-    positive: Any,
+    positive: object,
     features: str | Sequence[str] | None,
     categorical: str | Sequence[str],
     sheet: str | None,
@@ -54,7 +54,7 @@ def read(
 
 
 def past_awards(
-    data: Any, label: str, positive: Any, encoding: Encoding, history: History | None
+    data: object, label: str, positive: object, encoding: Encoding, history: History | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The context and the reward of each row with a label, laid out by `encoding`."""
     table, names = _table(data, label), [*encoding.numeric, *encoding.categorical]
@@ -99,7 +99,7 @@ def copies_of(task: AwardTask, contexts: np.ndarray, rewards: np.ndarray) -> np.
     return place < np.bincount(ours, minlength=len(rows))[theirs]
 
 
-def _table(data: Any, label: str, sheet: str | None = None) -> Table:
+def _table(data: object, label: str, sheet: str | None = None) -> Table:
     if isinstance(data, pd.DataFrame):
         return Table.from_frame(data, "the DataFrame")
     if not isinstance(data, str | os.PathLike):

@@ -2,9 +2,11 @@
 
 import math
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from kancil.inspection.contract import Action
 
 MUTATIONS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 CROSSOVER_RATES = (0.0, 1.0)
@@ -22,7 +24,7 @@ class Setting(NamedTuple):
         return "mutations {:.3g}, crossover {:.2g}, pressure {:.2g}".format(*self)
 
     @classmethod
-    def from_box(cls, action: Any) -> "Setting":
+    def from_box(cls, action: Action) -> "Setting":
         """-1 to 1 spans the menu's range in each part. Numbers beyond count as the nearer end."""
         try:
             parts = np.asarray(action, dtype=float)

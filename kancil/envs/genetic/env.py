@@ -14,6 +14,7 @@ from kancil.envs.genetic.controls import MENU, Setting
 from kancil.evolution import PROBLEMS, GeneticAlgorithm, Problem, make_problem
 from kancil.evolution.algorithm import OnPopulation
 from kancil.files import FilePath
+from kancil.inspection.contract import Action
 
 HALF_WAY_DEVIATIONS = 5.0
 
@@ -148,7 +149,7 @@ class GeneticEnv(DrawnEnv):
             self.render()
         return self._observe(), self._info()
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise ValueError("No run is under way. Call reset to begin an episode.")
         setting = self._setting = self._read(action)
@@ -206,7 +207,7 @@ class GeneticEnv(DrawnEnv):
         self._stagnation = 0
         self._setting = None
 
-    def _read(self, action: Any) -> Setting:
+    def _read(self, action: Action) -> Setting:
         if isinstance(self.action_space, gym.spaces.Box):
             return Setting.from_box(action)
         index = action.item() if isinstance(action, np.ndarray) and action.size == 1 else action
@@ -224,7 +225,7 @@ class GeneticEnv(DrawnEnv):
         return {"best_fitness": run.best_fitness, "evaluations": run.evaluations}
 
 
-def _fitness_function(problem: Any, size: int | None) -> OnPopulation:
+def _fitness_function(problem: object, size: int | None) -> OnPopulation:
     if isinstance(problem, str | os.PathLike):
         return make_problem(problem, size)
     if not callable(problem):

@@ -1,7 +1,6 @@
 """The kinds of cell in a maze."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from kancil.checks import number, one_of, whole_number
 from kancil.envs.maze.errors import setting
@@ -55,7 +54,7 @@ class Cell:
         return replace(usual, **{k: v for k, v in vars(self).items() if v is not None})
 
 
-def _check_symbol(symbol: Any) -> None:
+def _check_symbol(symbol: object) -> None:
     if not (isinstance(symbol, str) and len(symbol) == 1 and symbol.isprintable()):
         raise ValueError(f"A cell's symbol must be one printable character, not {symbol!r}.")
     if symbol in "ghc":
@@ -64,7 +63,7 @@ def _check_symbol(symbol: Any) -> None:
         raise ValueError(f"The symbol {symbol!r} is reserved. Choose another for your own cell.")
 
 
-def _checked_destination(teleport: Any) -> tuple[int, int] | str | None:
+def _checked_destination(teleport: object) -> tuple[int, int] | str | None:
     match teleport:
         case None | "start":
             return teleport

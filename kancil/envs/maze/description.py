@@ -146,7 +146,7 @@ class Maze:
     def __repr__(self) -> str:
         return f"Maze({self.shape[0]} × {self.shape[1]}, slip {self.slip:g})"
 
-    def _store(self, **fields: Any) -> None:
+    def _store(self, **fields: object) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -178,7 +178,7 @@ class Maze:
                     raise ValueError(f"{action}, a {symbol!r}, where the agent cannot stand.")
 
 
-def _checked_cells(cells: Any) -> tuple[Cell, ...]:
+def _checked_cells(cells: object) -> tuple[Cell, ...]:
     if not (isinstance(cells, list | tuple) and all(isinstance(cell, Cell) for cell in cells)):
         raise ValueError(f"cells must be a list of Cell objects, not {cells!r}.")
     for symbol, count in Counter(cell.symbol for cell in cells).items():
@@ -187,7 +187,7 @@ def _checked_cells(cells: Any) -> tuple[Cell, ...]:
     return tuple(sorted(cells, key=lambda cell: cell.symbol))
 
 
-def _checked_wind(wind: Any, columns: int) -> tuple[int, ...]:
+def _checked_wind(wind: object, columns: int) -> tuple[int, ...]:
     if not isinstance(wind, list | tuple | np.ndarray):
         raise ValueError(f"wind must be a list with a number for each column, not {wind!r}.")
     if len(wind) not in (0, columns):
@@ -195,7 +195,7 @@ def _checked_wind(wind: Any, columns: int) -> tuple[int, ...]:
     return tuple(whole_number("wind", strength, -MAX_SIDE, MAX_SIDE) for strength in wind)
 
 
-def _checked_time_limit(time_limit: Any) -> int | str | None:
+def _checked_time_limit(time_limit: object) -> int | str | None:
     if time_limit in (None, "none", "auto"):
         return "auto" if time_limit == "auto" else None
     try:

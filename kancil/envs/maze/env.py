@@ -16,6 +16,7 @@ from kancil.envs.maze.model import build_model
 from kancil.envs.maze.other_forms import GridMarks
 from kancil.envs.tabular import TabularEnv
 from kancil.files import FilePath
+from kancil.inspection.contract import Observation
 
 AGENT, TARGETS, OBSTACLES = range(3)
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ class MazeEnv(TabularEnv):
         """Draws this maze, with overlays, on any Pygame surface."""
         return self._view.painter
 
-    def observe(self, state: int) -> Any:
+    def observe(self, state: int) -> Observation:
         if self.observation == "coordinates":
             return np.array(divmod(state, self.maze.shape[1]), dtype=np.int64)
         if self.observation == "image":

@@ -4,7 +4,6 @@ import os
 from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from kancil.checks import unknown
 from kancil.envs.maze.description import MAX_CHARACTERS, Maze
@@ -19,7 +18,7 @@ _BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 
 
 def read_maze(
-    name_or_path: FilePath, start: Any = None, goal: Any = None, invert: bool = False
+    name_or_path: FilePath, start: object = None, goal: object = None, invert: bool = False
 ) -> Maze:
     """A built-in maze by its name, or a maze from a file in any form that Kancil knows.
 

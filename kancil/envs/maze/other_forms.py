@@ -71,7 +71,7 @@ def in_our_symbols(text: str, source: str, marks: GridMarks) -> str:
 
 
 def _is_a_title(line: str) -> bool:
-    """Words, and not a row with a slip in it."""
+    """Whether the line is words, and not a mistyped row of the maze."""
     return bool(_WORDS.search(line)) and not re.search(r"[#%.█*].*[#%.█*]|(\b[01]\b\W*){2}", line)
 
 

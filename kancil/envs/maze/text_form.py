@@ -26,7 +26,7 @@ def trim(lines: list[str]) -> Drawing:
 
 
 def parse_text(text: str, source: str, build: Callable[..., Built]) -> Built:
-    """What `build` makes of the rows. Its complaints get a line and a column."""
+    """What `build` makes of the rows. Its errors get a line and a column."""
     rows, first_line, indent = trim(text.split("\n"))
     try:
         return build(rows)

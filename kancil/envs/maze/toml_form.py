@@ -37,7 +37,7 @@ def is_toml(text: str) -> bool:
 
 
 def parse_toml(text: str, source: str, build: Callable[..., Built]) -> Built:
-    """What `build` makes of the grid and settings. Its complaints get a line and a column."""
+    """What `build` makes of the grid and settings. Its errors get a line and a column."""
     table = _load(text, source)
     lines = _grid_lines(table.get("grid"))
     drawing = trim(lines or [])
@@ -59,7 +59,7 @@ def parse_toml(text: str, source: str, build: Callable[..., Built]) -> Built:
         raise error.in_file(source, line, column) from None
 
 
-def format_toml(grid: Sequence[str], cells: Sequence[Cell], **settings: Any) -> str:
+def format_toml(grid: Sequence[str], cells: Sequence[Cell], **settings: object) -> str:
     settings["time_limit"] = settings["time_limit"] or "none"
     parts = [
         _assignments({"version": VERSION, **settings}),
@@ -90,7 +90,7 @@ def _load(text: str, source: str) -> dict[str, Any]:
         raise MazeError(f"{source} is not valid TOML: {error}.") from None
 
 
-def _grid_lines(grid: Any) -> list[str] | None:
+def _grid_lines(grid: object) -> list[str] | None:
     if isinstance(grid, str):
         return grid.split("\n")
     return grid if isinstance(grid, list) and all(isinstance(row, str) for row in grid) else None
@@ -104,7 +104,7 @@ def _check_keys(table: dict[str, Any], known: list[str], *parents: str) -> None:
             one_of("key", key, known)
 
 
-def _read_cells(tables: Any) -> list[Cell]:
+def _read_cells(tables: object) -> list[Cell]:
     if not isinstance(tables, dict):
         raise MazeError("Give each cell a table of its own, such as [cells.A].", key=("cells",))
     for symbol, table in tables.items():

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from kancil.checks import whole_number
 from kancil.envs.maze.env import MazeEnv
@@ -60,7 +61,7 @@ class MazeVectorEnv(VectorEnv):
         self._stretch_starts = np.append(0, self.mdp.outcomes.probabilities.cumsum())
 
     def reset(
-        self, *, seed: Any = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
@@ -72,7 +73,7 @@ class MazeVectorEnv(VectorEnv):
         return self._single.observe_batch(self.states), {}
 
     def step(
-        self, actions: Any
+        self, actions: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self._was_reset:
             raise ResetNeeded("Call reset before step.")
@@ -100,7 +101,7 @@ class MazeVectorEnv(VectorEnv):
             frames.append(self._single.render())
         return tuple(frames)
 
-    def close_extras(self, **_: Any) -> None:
+    def close_extras(self, **_: object) -> None:
         self._single.close()
 
     def _sample(self, outcomes: Outcomes, rows: np.ndarray) -> np.ndarray:
@@ -122,7 +123,7 @@ class MazeVectorEnv(VectorEnv):
         self.states[chosen] = starts.states[starts.cumulative[:-1].searchsorted(draws, "right")]
         self._elapsed[chosen] = 0
 
-    def _checked(self, actions: Any) -> np.ndarray:
+    def _checked(self, actions: ArrayLike) -> np.ndarray:
         actions = np.asarray(actions)
         is_whole = actions.shape == (self.num_envs,) and actions.dtype.kind in "iu"
         if not (is_whole and actions.min() >= 0 and actions.max() < self.mdp.n_actions):

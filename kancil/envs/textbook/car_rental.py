@@ -1,7 +1,6 @@
 """Jack's car rental."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import gammainc, gammaln, xlogy
@@ -114,7 +113,7 @@ def _capped_poisson(mean: float, cap: int) -> np.ndarray:
     return np.append(np.exp(xlogy(below, mean) - mean - gammaln(below + 1)), tail)
 
 
-def _two_means(name: str, means: Any) -> tuple[float, float]:
+def _two_means(name: str, means: object) -> tuple[float, float]:
     if not (isinstance(means, list | tuple | np.ndarray) and len(means) == 2):
         raise ValueError(f"{name} needs a mean for each location, such as [3, 4], not {means!r}.")
     return number(name, means[0], 0), number(name, means[1], 0)

@@ -43,7 +43,7 @@ class Statistic(float):
 
 
 class ReturnDistribution:
-    """Rising `values`, each with its chance. No return is further than `error_bound` from its."""
+    """Rising `values`, each with its chance. Binning moved each by at most `error_bound`."""
 
     def __init__(self, values: np.ndarray, chances: np.ndarray, error_bound: float = 0.0) -> None:
         self.values, self.chances = values, chances / chances.sum()

@@ -117,7 +117,7 @@ def _usual_axes(scales: dict[str, Scale], most: int) -> list[str]:
 
 
 def _follows(scale: Scale, others: list[Scale], kept: np.ndarray | slice) -> bool:
-    """Whether the other parts tell this one."""
+    """Whether this part is a function of the others."""
     groups = np.zeros_like(scale.places[kept])
     for other in others:
         groups = np.unique(groups * len(other.levels) + other.places[kept], return_inverse=True)[1]

@@ -94,7 +94,7 @@ def find_rules(best: DecisionTable, loss: float) -> PolicyRules:
 
 
 def _usual_formula(leaves: list[_Leaf]) -> ActionFormula:
-    """That of most leaves, which one rule, "otherwise", stands for. Of equals, the simplest."""
+    """The leaves' commonest formula, for the rule "otherwise". A tie goes to the simplest."""
     counts = Counter(leaf.formula for leaf in leaves)
     return min(counts, key=lambda each: (-counts[each], abs(each.slope), each.constant))
 
