@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
@@ -167,14 +167,18 @@ def unattended(cells: Iterable[CodeCell] = ()) -> Iterator[None]:
     ]
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, NO_WINDOWS))
+        stack.enter_context(silence())
         may_plot = any("matplotlib" in cell.source for cell in cells)
         if may_plot or "matplotlib.pyplot" in sys.modules:  # it is slow to import
             for name in ("use", "style.use", "pyplot.show", "pyplot.pause"):
                 stack.enter_context(patch(f"matplotlib.{name}", _nothing))
+        if any("pygame" in cell.source for cell in cells):
+            with suppress(ImportError):
+                for name, instant in (("Clock", _Clock), ("delay", _nothing), ("wait", _nothing)):
+                    stack.enter_context(patch(f"pygame.time.{name}", instant))
         for owner, name, replacement in replacements:
             stack.enter_context(patch.object(owner, name, replacement, create=True))
         stack.enter_context(_Imports().in_force())
-        stack.enter_context(silence())
         yield
 
 
@@ -212,6 +216,13 @@ def _without_magics(source: str) -> str:
 
 def _nothing(*_: object, **__: object) -> None:
     pass
+
+
+class _Clock:
+    def tick(self, *_: object) -> int:
+        return 16  # milliseconds since the last frame
+
+    get_time = get_fps = tick_busy_loop = tick
 
 
 class _NoInstalling(subprocess.Popen):

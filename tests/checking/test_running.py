@@ -16,6 +16,13 @@ def run_file(path, make):
         return variables, running.run_cells(cells, variables)
 
 
+def test_a_game_loop_does_not_wait_for_its_frames(tmp_path):
+    pytest.importorskip("pygame")
+    (file := tmp_path / "game.py").write_text("import pygame\nwaited = pygame.time.wait(500)")
+    variables, errors = run_file(file, gym.make)
+    assert not errors and not variables["waited"]
+
+
 def test_a_notebook_runs_with_nobody_there(tmp_path):
     file, sleep, make = tmp_path / "work.ipynb", time.sleep, gym.make
     cells = [

@@ -26,6 +26,20 @@ def main(env, Q=np.zeros((4, 4, 4))):
             s = s2
 main(Grid())
 """
+OWN_LOOP = """
+Q = {(s, a): 0.0 for s in range(6) for a in "LR"}
+def learn(s, a, reward, s2):
+    Q[s, a] += 0.2 * (
+        reward + 0.8 * max(Q[s2, b] for b in "LR") - Q[s, a]
+    )
+for _ in range(200):
+    s = random.randrange(5)
+    while s < 5:
+        a = random.choice("LR")
+        s2 = s + 1 if a == "R" else max(s - 1, 0)
+        learn(s, a, 10 if s2 == 5 else -1, s2)
+        s = s2
+"""
 IN_BINS = "Taxi-v3", "MountainCar-v0", "500, 6", "50, 3", "env.reset()[0]", "int(env.reset()[0][0] * 20) + 30", "visits[s, a] += 1", "s2 = int(s2[0] * 20) + 30"  # fmt: skip
 DELAYED = (
     *("s, done = env.reset(), False", "s, done, last = env.reset(), False, None"),
@@ -39,6 +53,13 @@ BOTH = SCRIPT.replace("10**6", "50") + CLASS.replace("train", "then") + "then(en
 PLANS = (
     MAKES + VALUE_ITERATION.replace("train", "solve").replace("1e-3", "1e-8") + "solve(env, 0.9)"
 )
+FEW_SWEEPS = """
+def value_iteration(P, gamma=0.9, max_iterations=3):
+    V = [0] * len(P)
+    for _ in range(max_iterations):
+        V = [max(sum(p * (r + gamma * V[t] * (not d)) for p, t, r, d in row) for row in P[s].values()) for s in P]
+    return V
+"""
 AVERAGES = MAKES + MONTE_CARLO.replace("train", "run").replace("300", "3000").replace("0.3", "1") + "run(env, 0.9)"  # fmt: skip
 
 CASES = [
@@ -51,7 +72,15 @@ CASES = [
     ("", "q-learning", SCRIPT, " or truncated", ""),
     ("", "sarsa", OWN_CLASS, *DELAYED),
     ("", "sarsa", BOTH),
+    ("", "q-learning", OWN_LOOP),
+    ("", "q-learning", OWN_LOOP, "reward", "hadiah"),
+    ("", "q-learning", SCRIPT, *OLD_API[:4], 'Taxi-v3"', 'Taxi-v3", new_step_api=True'),
+    ("unexplained", "sarsa", OWN_LOOP),
+    ("unexplained", "q-learning", OWN_LOOP, "max(Q", "min(Q"),
+    ("unexplained", "q-learning", OWN_CLASS, "0.2 * (r + 0.8 * Q[s2].max() - Q[s][a])", "0.005"),
+    ("no-bootstrap", "q-learning", SCRIPT, *LAKE, "10**6", "500", "Q[s2].max()", "0"),
     ("", "value-iteration", PLANS),
+    ("", "value-iteration", FEW_SWEEPS),
     ("", "monte-carlo", AVERAGES),
     ("wrong-return", "monte-carlo", AVERAGES, "r + gamma * G", "G + gamma**t * r"),
     ("other-algorithm", "sarsa", SCRIPT, "10**6", "50"),

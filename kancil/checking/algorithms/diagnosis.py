@@ -27,10 +27,15 @@ from kancil.checking.algorithms.watching import Recording
 from kancil.checking.findings import Check, Finding
 
 FEWEST_UPDATES, MOST_JUDGED, MOST_CHANGED_REWARDS = 15, 6, 4
+LEAST_ALPHA = 1e-5
 
 
 def unexplained(message: str) -> Check:
     return Check("", [Finding("unexplained", message)])
+
+
+def as_unexplained(check: Check) -> Check:
+    return unexplained(" ".join(each.message for each in check.findings if each.is_error))
 
 
 def judged(recording: Recording, name: str, wanted: Mapping[str, float]) -> Check:
@@ -80,7 +85,7 @@ class _Diagnosis:
             UpdateRule(AHEAD_OF[name], 1, 1),
         )
         named = [wanted["gamma"]] if "gamma" in wanted else []
-        self._gammas = [*named, *sorted(recording.declared["gamma"])[-3:], 1.0, 0.99, 0.95, 0.9]
+        self._gammas = [*named, *sorted(recording.gammas)[-3:], 1.0, 0.99, 0.95, 0.9]
         every = mistakes(name, self._right, [], [])
         # Alpha and gamma are read, and the history has told whose entry changes.
         read = {"alpha", "gamma", "state", "visits"} | (
@@ -162,7 +167,8 @@ class _Diagnosis:
             rows = np.hstack([told.rewards, own.rewards, told.terminated])
             changed = np.unique(rows[abs(rows[:, 0] - rows[:, 1]) > 1e-4], axis=0)
             fit = own.fit(rule, self._gammas, [CONSTANT])
-            if fit and 0 < len(changed) <= MOST_CHANGED_REWARDS:
+            # Any sum looks like huge rewards that are learned with a tiny alpha.
+            if fit and fit.rule.alpha > LEAST_ALPHA and 0 < len(changed) <= MOST_CHANGED_REWARDS:
                 self._evidence = own
                 check, self._evidence = self._verdict(fit, changes), told
                 words = (
@@ -212,10 +218,10 @@ class _Diagnosis:
         return finding
 
     def _of_the_settings(self, fit: Fit) -> list[Finding]:
-        rule, declared, findings = fit.rule, self._recording.declared, []
+        rule, declared, findings = fit.rule, self._recording.gammas, []
         gamma, alpha = self._wanted.get("gamma"), self._wanted.get("alpha")
-        if gamma is None and rule.gamma == 1 and len(declared["gamma"]) == 1:
-            (gamma,) = declared["gamma"]  # it has a gamma, which may have been left out
+        if gamma is None and rule.gamma == 1 and len(declared) == 1:
+            (gamma,) = declared  # it has a gamma, which may have been left out
         if gamma is not None and abs(gamma - rule.gamma) > 1e-4:
             kind = "no-discount" if rule.gamma == 1 else "wrong-discount"
             message = f"The discount is {shown(rule.gamma)}, and should be {shown(gamma)}."

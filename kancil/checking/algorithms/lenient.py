@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from kancil import compat
+from kancil.checking.running import Make, make_as_meant
 
 if TYPE_CHECKING:
     from kancil.checking.algorithms.watching import Watcher
@@ -14,13 +15,30 @@ if TYPE_CHECKING:
 class LenientEnv(gym.Env):
     """It has `P`, `nS`, `nA` and `seed` on the outside, draws nothing, and tells a watcher.
 
-    With `is_old`, `reset` gives the observation alone and `step` gives four things.
+    With `is_old`, `reset` gives the observation alone and `step` gives four things, or five with
+    `new_step_api`, as in gym 0.25.
     """
 
-    def __init__(self, inner: gym.Env, is_old: bool, watcher: "Watcher | None" = None) -> None:
+    def __init__(
+        self,
+        inner: gym.Env,
+        is_old: bool,
+        watcher: "Watcher | None" = None,
+        new_step_api: bool = False,
+    ) -> None:
         spaces = {"observation_space": inner.observation_space, "action_space": inner.action_space}
         vars(self).update(spaces, spec=inner.spec, metadata=inner.metadata)
-        self._inner, self._is_old, self._watcher = inner, is_old, watcher
+        vars(self).update(_inner=inner, _is_old=is_old, _watcher=watcher)
+        vars(self).update(_has_new_step=new_step_api or not is_old)
+
+    @classmethod
+    def maker(cls, is_old: bool, watcher: "Watcher") -> Make:
+        """It stands for `gym.make`."""
+
+        def make(*id: Any, new_step_api: bool = False, **settings: Any) -> gym.Env:
+            return cls(make_as_meant(*id, **settings), is_old, watcher, new_step_api)
+
+        return make
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_inner" not in vars(self):
@@ -31,18 +49,16 @@ class LenientEnv(gym.Env):
         return self._inner.get_wrapper_attr(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_own = name in ("_inner", "_is_old", "_watcher", "_bare")
-        if not is_own:
-            self._inner.set_wrapper_attr(name, value)
-        if is_own or name in vars(self):
+        self._inner.set_wrapper_attr(name, value)
+        if name in vars(self):
             vars(self)[name] = value
 
     @property
     def unwrapped(self) -> gym.Env:
         if "_bare" not in vars(self):
             bare = self._inner.unwrapped
-            is_bare = bare is self._inner
-            self._bare = self if is_bare else LenientEnv(bare, self._is_old, self._watcher)
+            outer = LenientEnv(bare, self._is_old, self._watcher, self._has_new_step)
+            vars(self)["_bare"] = self if bare is self._inner else outer
         return self._bare
 
     env = unwrapped  # the old way to drop the time limit
@@ -63,8 +79,8 @@ class LenientEnv(gym.Env):
         *result, info = self._inner.step(action)
         if self._watcher:
             bare = self._inner.unwrapped
-            result = list(self._watcher.on_step(bare, action, tuple(result), not self._is_old))
-        if not self._is_old:
+            result = list(self._watcher.on_step(bare, action, tuple(result), self._has_new_step))
+        if self._has_new_step:
             return (*result, info)
         observation, reward, terminated, truncated = result
         info = info | {"TimeLimit.truncated": not terminated} if truncated else info

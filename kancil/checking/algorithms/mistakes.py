@@ -122,10 +122,10 @@ def _of_one_step(name: str, rule: UpdateRule) -> list[Change]:
     changes = [
         Change("bootstraps-at-terminal", {"at_terminal": "bootstraps"}, f"The target adds the next state's value after the episode has terminated. {use_flags}"),
         Change("no-bootstrap-at-truncation", {"at_truncation": "zero"}, f"A truncated episode is treated as if it had terminated. {use_flags}"),
+        Change("no-bootstrap", {"ahead": "nothing"}, "The target is the reward alone. Add gamma times the value of the next state."),
         Change("inverted-ending", {"at_terminal": "inverted"}, f"The next state's value counts only when the episode terminates. {use_flags}"),
         Change("skips-last-step", {"at_terminal": "skips"}, "The last step of an episode is not learned from. Update first, and then leave the loop."),
         Change("skips-last-step", {"at_terminal": "skips", "at_truncation": "skips"}, "The last step of an episode is not learned from. Update first, and then leave the loop."),
-        Change("no-bootstrap", {"ahead": "nothing"}, "The target is the reward alone. Add gamma times the value of the next state."),
         Change("wrong-next-state", {"target": "own row"}, "The target reads the state that was left. It must read the next state."),
         Change("misplaced-bracket", {"target": "discounted reward"}, "gamma multiplies the reward too. The target is reward + gamma * next value."),
         Change("misplaced-bracket", {"target": "discounted error"}, "gamma multiplies the old value too. Close its bracket before subtracting that."),

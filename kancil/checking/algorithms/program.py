@@ -113,7 +113,9 @@ class Program:
         return np.full((env.nS, env.nA), 1 / env.nA).view(GivenPolicy)
 
     def plans(self) -> None:
-        """To a planner, epsilon is a tolerance."""
+        """To a planner, epsilon is a tolerance. A low limit on its sweeps is only a setting."""
+        if (limit := self.setting("max_steps")) is not None and limit < USUAL["max_steps"]:
+            self.arguments.setdefault(str(self._own_name("max_steps")), USUAL["max_steps"])
         if (own := self._own_name("epsilon")) in self.arguments.keys() - self._settings.keys():
             self.arguments[str(own)] = USUAL["theta"]
 

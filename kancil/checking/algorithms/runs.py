@@ -3,13 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
 from kancil.checking.algorithms.diagnosis import judged, unexplained
 from kancil.checking.algorithms.lenient import LenientEnv
 from kancil.checking.algorithms.watching import Recording, Watcher
 from kancil.checking.findings import Check
-from kancil.checking.running import make_as_meant, making_with
+from kancil.checking.running import making_with
 from kancil.inspection.randomness import Randomness
 
 # A file that compares algorithms or settings shows these, until it comes to the one asked for.
@@ -41,11 +39,8 @@ def _watched(
         checks.append(judged(recording, name, wanted))
         return checks[-1].ok
 
-    def make(*id: Any, **more: Any) -> gym.Env:
-        return LenientEnv(make_as_meant(*id, **more), is_old, watcher)
-
     watcher = Watcher(is_settled, **limits)
-    with Randomness(0), making_with(make), watcher.own_classes():
+    with Randomness(0), making_with(LenientEnv.maker(is_old, watcher)), watcher.own_classes():
         errors = play(watcher, is_old)
     watcher.finish()
     checks += [judged(each, name, wanted) for each in watcher.recordings[len(checks) :]]

@@ -15,8 +15,9 @@ from typing import Any
 import gymnasium as gym
 
 from kancil.checking.algorithms.check import check_algorithm
-from kancil.checking.algorithms.diagnosis import unexplained
+from kancil.checking.algorithms.diagnosis import as_unexplained, unexplained
 from kancil.checking.algorithms.lenient import LenientEnv
+from kancil.checking.algorithms.own_loop import OwnLoops
 from kancil.checking.algorithms.own_model import judged_on_its_own, models_among
 from kancil.checking.algorithms.planning import PLANNERS
 from kancil.checking.algorithms.program import Mistake, Program, wanted_in
@@ -29,7 +30,6 @@ from kancil.checking.running import (
     StopProgram,
     as_main,
     cells_of,
-    make_as_meant,
     making_with,
     run_cells,
     unattended,
@@ -53,7 +53,10 @@ FUNCTION_NAMES = {
 SAY_LITTLE = {"crash", "wrong-result", "does-not-play", "unexplained", "cannot-check"}
 PLANNERS_STEPS = 20_000
 # What our stand-ins, a newer library, or a file that only the author has, may have caused.
-MAY_BE_OURS = (ImportError, OSError, EOFError, AttributeError, TypeError, SystemExit)
+MAY_BE_OURS = (
+    *(ImportError, OSError, EOFError, AttributeError, TypeError, SystemExit),
+    gym.error.Error,
+)
 _MAY_RUN_ELSEWHERE = re.compile(r"\binput\(|\.render\(|argv|tkinter|pygame|import gym\b")
 
 
@@ -83,17 +86,19 @@ def check_file(path: Path, name: str, member: str, settings: Mapping[str, Any]) 
     if name in PLANNERS:
         whole = None if member else _check_planning_script(path, cells, name, settings)
         return _of_a_planner(called, whole, is_asked_for=bool(member or usual))
-    whole, steps = _check_script(path, cells, name, member or asked, bool(member), settings)
+    whole, plays = _check_script(path, cells, name, member or asked, bool(member), settings)
     if called:
         may_yield = called.kinds <= SAY_LITTLE or (whole.ok and called.kinds <= DEPEND_ON_THE_CALL)
-        return whole if steps and may_yield else called
-    if steps or not (others := by_name or _that_play(cells, defined)):
+        return whole if plays and may_yield else called
+    if plays or not (others := by_name or _that_play(cells, defined)):
         return whole
     checks = [_check_function(path, cells, each, name, settings) for each in others[:3]]
     best = min(checks, key=lambda check: (not check.ok, bool(check.kinds & SAY_LITTLE)))
     # Nothing said that this is the function, or that it is to be called in this way.
     is_sure = best.ok or (by_name and not best.kinds & SAY_LITTLE)
-    return best if is_sure else _as_unexplained(best) if whole.is_unsure else whole
+    if is_sure:
+        return best
+    return whole if best.kinds & SAY_LITTLE or not whole.is_unsure else as_unexplained(best)
 
 
 def _of_a_planner(called: Check | None, whole: Check | None, is_asked_for: bool) -> Check:
@@ -108,10 +113,6 @@ def _of_a_planner(called: Check | None, whole: Check | None, is_asked_for: bool)
         warnings = [replace(each, is_warning=True) for each in called.findings]
         return replace(whole, findings=warnings, notes=[*whole.notes, note])
     return called
-
-
-def _as_unexplained(check: Check) -> Check:
-    return unexplained(" ".join(each.message for each in check.findings if each.is_error))
 
 
 def _parsed(cells: list[CodeCell]) -> Iterator[ast.Module]:
@@ -151,7 +152,7 @@ def _define(path: Path, cells: list[CodeCell], variables: dict[str, Any]) -> lis
     variables["__name__"] = path.stem
     sys.modules.setdefault(path.stem, sys.modules["__main__"])  # dataclasses look for it
     watcher = Watcher(lambda _: True, most_steps=0)
-    with making_with(lambda *id, **more: LenientEnv(make_as_meant(*id, **more), False, watcher)):
+    with making_with(LenientEnv.maker(False, watcher)):
         if path.suffix.lower() == ".py" and project_of(path.absolute()).packages:
             with suppress(StopProgram, ValueError):
                 variables.update(vars(load_module(str(path))))
@@ -178,11 +179,12 @@ def _check_script(
     function: str,
     only_function: bool,
     settings: Mapping[str, Any],
-) -> tuple[Check, int]:
-    """With the number of steps that it took. If the file takes none, `function` is called."""
+) -> tuple[Check, bool]:
+    """With whether it took any step. If the file takes none, `function` is called."""
+    loops = OwnLoops(cells, name, wanted_in(settings))
 
     def play(watcher: Watcher, is_old: bool) -> list[BaseException]:
-        with unattended(cells), as_main(path) as variables:
+        with unattended(cells), as_main(path) as variables, loops.followed(lambda: watcher.count):
             if only_function:
                 variables["__name__"] = path.stem
             errors = run_cells(cells, variables)
@@ -194,18 +196,21 @@ def _check_script(
             return errors
 
     played: Played = watched(play, name, wanted_in(settings))
+    own = None if played.steps else loops.verdict()
+    if own and (own.ok or not played.errors):
+        return own, True
     if played.errors and played.check.is_unsure and played.steps < 100:
-        return _crashed(played.errors[0], cells), played.steps
+        return _crashed(played.errors[0], cells), played.steps > 0
     if not played.steps:
-        return unexplained("It takes no step in an environment that Kancil can follow."), 0
-    return played.check, played.steps
+        return unexplained("It takes no step in an environment that Kancil can follow."), False
+    return played.check, True
 
 
 def _crashed(error: BaseException, cells: list[CodeCell]) -> Check:
     message = f"The program {crash(error).what}."
     # A notebook's cells may have been run in another order.
     is_unsure = len(cells) != 1 or _MAY_RUN_ELSEWHERE.search(cells[0].source)
-    if is_unsure or isinstance(error, (*MAY_BE_OURS, gym.error.Error)):
+    if is_unsure or any(isinstance(each, MAY_BE_OURS) for each in (error, error.__cause__)):
         return unexplained(f"{message} It may run on its author's computer.")
     return Check("", [Finding("crash", message)])
 
@@ -217,8 +222,9 @@ def _check_planning_script(
         tables, watcher = [], Watcher(lambda _: True, PLANNERS_STEPS)
 
         def make(*id: Any, **more: Any) -> gym.Env:
-            tables.append(getattr((env := make_as_meant(*id, **more)).unwrapped, "P", None))
-            return LenientEnv(env, is_old, watcher)
+            env = LenientEnv.maker(is_old, watcher)(*id, **more)
+            tables.append(getattr(env, "P", None))
+            return env
 
         with Randomness(0), unattended(cells), making_with(make), as_main(path) as variables:
             with _last_locals() as scopes:
@@ -229,7 +235,7 @@ def _check_planning_script(
 
     check = run(is_old=False)
     plays = any(".step(" in cell.source for cell in cells)
-    if check.kinds & SAY_LITTLE and plays and not (old := run(is_old=True)).kinds & {"crash"}:
+    if check.kinds & SAY_LITTLE and plays and not (old := run(is_old=True)).kinds & SAY_LITTLE:
         return old
     return check
 

@@ -27,11 +27,8 @@ ENOUGH_CHANGES, ENOUGH_ENDINGS, MOST_CHANGES = 600, 10, 4_000
 MOST_STEPS, MOST_SECONDS, MOST_RECORDINGS, MOST_TABLES = 60_000, 6, 6, 30
 SECONDS_OF_HURRY = 4
 STEPS_BEFORE_HELP, FEW_REWARDS, MOST_IDLE_RESETS = 5_000, 10, 10_000
-SETTINGS = {
-    "alpha": re.compile(r"_?(alpha|lr|learning_?rate(_a)?|step_?size)", re.IGNORECASE),
-    "gamma": re.compile(r"_?(gamma|discount(_?(factor|rate)(_g)?)?)", re.IGNORECASE),
-    "epsilon": re.compile(r"_?(eps(ilon)?|exploration_?rate)", re.IGNORECASE),
-}
+GAMMA = re.compile(r"_?(gamma|discount(_?(factor|rate)(_g)?)?)", re.IGNORECASE)
+EPSILON = re.compile(r"_?(eps(ilon)?|exploration_?rate)", re.IGNORECASE)
 
 
 class SeenStep(NamedTuple):
@@ -48,14 +45,14 @@ class SeenStep(NamedTuple):
 class Recording:
     """
     Attributes:
-        declared: the values of the program's variables with a name for alpha or gamma.
+        gammas: the values of the program's variables with a name for gamma.
         tells_truncation: whether the program is told a truncation apart from a termination.
         trusts_endings: whether no episode is known to go on from where one has terminated.
     """
 
     def __init__(self) -> None:
         self.steps, self.tables = list[SeenStep](), list[WatchedTable]()
-        self.declared: dict[str, set[float]] = {"alpha": set(), "gamma": set()}
+        self.gammas = set[float]()
         self.tells_truncation = self.trusts_endings = True
         self.is_on_a_probe = False
         self.steps_past_truncation = self.rewards = 0
@@ -83,11 +80,8 @@ class Recording:
 
     def find_tables(self) -> None:
         found: dict[int, WatchedTable] = {}
-        self.epsilon = np.nan
         for name, value in in_scope():
-            if isinstance(value, Real):
-                self._read_setting(name, float(value))
-            elif id(value) in self.watched:
+            if id(value) in self.watched:
                 found[id(value)] = self.watched[id(value)]
             elif id(value) not in self._not_tables and may_be_a_table(value):
                 try:
@@ -105,12 +99,13 @@ class Recording:
         is_long = len(self.steps) >= MOST_STEPS or time.process_time() > self._deadline
         return is_long or changes >= (ENOUGH_CHANGES if has_endings else MOST_CHANGES)
 
-    def _read_setting(self, name: str, value: float) -> None:
-        for setting, values in self.declared.items():
-            if SETTINGS[setting].fullmatch(name) and 0 <= value <= 1:
-                values.add(value)
-        if np.isnan(self.epsilon) and SETTINGS["epsilon"].fullmatch(name):
-            self.epsilon = value
+    def read_settings(self) -> None:
+        self.epsilon = np.nan
+        for name, value in in_scope():
+            if GAMMA.fullmatch(name) and isinstance(value, Real) and 0 <= float(value) <= 1:
+                self.gammas.add(float(value))
+            elif EPSILON.fullmatch(name) and isinstance(value, Real) and np.isnan(self.epsilon):
+                self.epsilon = float(value)
 
 
 def in_scope() -> Iterator[tuple[str, Any]]:
@@ -164,6 +159,7 @@ class Watcher:
             return observation, reward, True, False
         if not recording.steps or recording.steps[-1].episode != episode:
             recording.find_tables()
+            recording.read_settings()
             self._known_callers.add(_callers())
         is_starved = len(recording.steps) > STEPS_BEFORE_HELP and recording.rewards < FEW_REWARDS
         if terminated and is_starved and not reward:

@@ -150,7 +150,8 @@ class _ProbeRunner:
         tally = ChoiceTally(probe, self._name)
 
         def make(*id: Any, **settings: Any) -> gym.Env:
-            return LenientEnv(ProbeEnv(tally, is_mirrored, _asked_for(*id, **settings)), is_old)
+            env = ProbeEnv(tally, is_mirrored, _asked_for(*id, **settings))
+            return LenientEnv(env, is_old, new_step_api=settings.get("new_step_api", False))
 
         vector = OldVectorEnv if has_old_vectors else gym.vector.SyncVectorEnv
         with (
