@@ -120,7 +120,11 @@ def table_of(law: SciPyLaw) -> tuple[list[int], tuple[float, ...]] | None:
     if hasattr(law.family, "xk"):  # a law that was given by its values
         return law.family.xk[law.family.pk > 0].tolist(), tuple(law.family.pk[law.family.pk > 0])
     is_poisson = law.family == "poisson"
-    middle, reach = law.shapes[0] if is_poisson else law.scipy.median(*law.shapes), 64
+    has_a_plain_mean = is_poisson or law.family == "binom"  # SciPy's median is slow
+    middle, reach = (
+        (math.prod(law.shapes) if has_a_plain_mean else law.scipy.median(*law.shapes)),
+        64,
+    )
     while reach <= MOST_VALUES:
         values = np.arange(int(middle) - reach, int(middle) + reach + 1)
         chances = _poisson(middle, values) if is_poisson else law.scipy.pmf(values, *law.shapes)

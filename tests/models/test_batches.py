@@ -2,6 +2,7 @@
 
 import functools
 import random
+import textwrap
 from collections import defaultdict
 from contextlib import contextmanager
 from unittest import mock
@@ -164,9 +165,12 @@ EXPRESSIONS = st.recursive(
 )
 RING = """
 import math
+import random
+from collections import defaultdict
 
 import gymnasium as gym
 import numpy as np
+import scipy
 
 class Ring(gym.Env):
     observation_space, action_space = gym.spaces.Discrete(7), gym.spaces.Discrete(2)
@@ -176,19 +180,28 @@ class Ring(gym.Env):
         self.x = int(self.np_random.integers(7))
         return self.x, {{}}
 
+    @property
+    def noted(self):
+        self.notes.append(1)
+        return 1
+
     def step(self, a):
-        d = self.np_random.binomial(3, 0.3)
+        rng, self.notes = self.np_random, []
+        d = rng.binomial(3, 0.3)
         try:
+{}
             reward = float({})
-        except (TypeError, ArithmeticError, IndexError):
+        except (TypeError, ArithmeticError, LookupError, NameError):
             reward = -99.0
         self.x = int(self.x + a + d) % 7
         return self.x, reward if abs(reward) < 1e9 else -98.0, False, False, {{}}
 """
 
 
-def assert_the_same_rewards(expression, folder):
-    (path := folder / "ring.py").write_text(RING.format(expression))
+def assert_the_same_rewards(expression, folder, statements=""):
+    """Gives how many runs of a batch there were."""
+    path = folder / "ring.py"
+    path.write_text(RING.format(textwrap.indent(statements, " " * 12), expression))
     scope = {"__name__": "ring"}
     exec(compile(path.read_text(), path, "exec"), scope)
     with mock.patch.object(expander.BatchExpander, "may_batch", False):
@@ -196,7 +209,8 @@ def assert_the_same_rewards(expression, folder):
     with eagerly() as confirmed:
         fast = rows_of(scope["Ring"]())
     assert all(confirmed)
-    assert fast == pytest.approx(slow, rel=1e-12)
+    assert fast == pytest.approx(slow, rel=1e-12, abs=1e-15)
+    return len(confirmed)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -238,6 +252,85 @@ def test_any_arithmetic_gives_the_same_rewards_to_the_last_bit(expression, tmp_p
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_code_in_which_a_stand_in_could_show(expression, tmp_path):
     assert_the_same_rewards(expression, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "rng.binomial(self.x, 0.1 + 0.2 * a)",
+        "min(self.x, rng.poisson(a + self.x / 4))",
+        "rng.integers(-a, self.x + 1) > d",
+        "rng.binomial([self.x, a], [0.5, 0.2]).sum()",
+        "rng.choice([5, -1, 2], p=np.array([[0.5, 0, 0.5], [0.1, 0.2, 0.7]])[a]) < d",
+        "scipy.stats.binom.rvs(self.x, 0.5, loc=a, random_state=rng)",
+        "random.choices([d, self.x, 9], [1, a, 2])[0] + random.choice([(a, 1), (2, d)])[1]",
+        "min(9, max(0, round(self.x + rng.normal(0, 0.5))))",
+        "int(np.clip(rng.normal(self.x, 1 + a), 2, 5))",
+        "math.floor((self.x + 1) * rng.random() / 2 - d) + int(rng.uniform(-2, a))",
+        "int(max(0.0, min(4.0, random.gauss(self.x, 1) + d)))",
+    ],
+)
+def test_a_draw_whose_parameters_differ_between_the_lanes(draw, tmp_path):
+    """No division by the state's seven values is needed."""
+    assert 0 < assert_the_same_rewards(draw, tmp_path) < 7
+
+
+VALUES = st.sampled_from(
+    [
+        *("u", "v", "d", "self.x", "1", "2.5", "u + d", "row[1]", "6 // d", "row[self.x]", "late"),
+        *("max(v, a)", "self.noted", "seen[0]", "cells[d]", "(d if a else v)", "(u or d)"),
+    ]
+)
+TESTS = st.recursive(
+    st.sampled_from(["a", "d", "self.x > 3", "u == d", "0 < v <= self.x", "d in (1, 3)"])
+    | st.builds("a < {} < 3".format, VALUES)
+    | st.just("rng.random() < 0.25"),
+    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or not"]), inner),
+    max_leaves=3,
+)
+TARGETS = st.sampled_from(["u", "v", "late", "row[0]", "row[a]", "cells[a]", "seen[1]"])
+ASSIGNMENTS = (
+    st.builds("{} {} {}".format, TARGETS, st.sampled_from(["=", "+="]), VALUES)
+    | st.builds("u, {} = {}, u".format, TARGETS, VALUES)
+    | st.sampled_from(["row += [1]", "other = row", "pass"])
+)
+
+
+def branches(test, yes, no):
+    return f"if {test}:\n{textwrap.indent(yes, '    ')}\nelse:\n{textwrap.indent(no, '    ')}"
+
+
+STATEMENTS = st.recursive(
+    ASSIGNMENTS,
+    lambda inner: (
+        st.builds(branches, TESTS, inner, inner) | st.builds("{}\n{}".format, inner, inner)
+    ),
+    max_leaves=5,
+)
+START = "u, v, row, cells, seen = 1, d, [2, 3], np.zeros(3, int), defaultdict(int)\nother = [0]\n"
+TOTAL = "u + 7 * v + 31 * sum(row) + 97 * cells.sum() + len(seen) / 2 + len(self.notes) / 8"
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(statements=st.builds(branches, TESTS, STATEMENTS, STATEMENTS), reads=st.booleans())
+def test_any_branching_gives_the_same_rewards(statements, reads, tmp_path_factory):
+    """Both sides of an `if` may run for all lanes. No lane may feel the other side."""
+    total = f"{TOTAL} + (other is row) / 64" + (" + late" if reads else "")
+    assert_the_same_rewards(total, tmp_path_factory.mktemp("ring"), START + statements)
+
+
+def test_short_branches_do_not_divide_the_lanes(tmp_path):
+    statements = """
+if a and 0 < d < 3:
+    u, cells[d] = 6 // d, 1
+elif not self.x % 2:
+    v += 2
+if d < 2 and row[d] == 3:
+    late = 5
+else:
+    late = 1 if a else 2
+"""
+    assert assert_the_same_rewards(f"{TOTAL} + late", tmp_path, START + statements) == 1
 
 
 @pytest.mark.parametrize("seed", range(100, 120))

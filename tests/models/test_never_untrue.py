@@ -238,6 +238,8 @@ COUNTER = itertools.count()
         (lambda rng: rng.dirichlet([1, 1])[0] > 0.5, "`dirichlet`"),
         (lambda rng: rng.permutation(52)[0], "more than 400,000 calls"),
         (doubling, "rarest outcomes"),
+        (lambda rng: 2.0 ** rng.geometric(0.5), "rarest outcomes"),
+        (lambda rng: 10.0 ** rng.poisson(4), "rarest outcomes"),
         (reseeded, "seeds a generator"),
         (lambda _: min(HIDDEN).random() < 1e-9, "could not replace"),
         (lambda _: np.random.Generator(np.random.PCG64()).random() < 1e-9, "cannot follow"),

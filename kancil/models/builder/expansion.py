@@ -14,8 +14,6 @@ from kancil.models.builder.stops import Crash, GiveUp, ReadsTheClock
 from kancil.models.builder.symbolic.clocks import Truncation
 from kancil.models.noise import Noise
 
-# An outcome rarer than this may not matter, or else the rarer ones that were left out might.
-RARE, SMALL_SHARE = 1e-11, 1e-8
 OUTCOMES_AT_ONCE, MOST_KINDS = 256, 2**16
 Periods = tuple[int, float]  # the first, and the one after the last
 ALL_PERIODS: Periods = 0, math.inf
@@ -120,12 +118,7 @@ class BranchExpander:
 
     def _branches(self, state: State, action: int) -> list[Branch[Outcome]]:
         branches, lost = self._sandbox.branches(partial(self._run, state, action))
-        if lost:
-            self.lost = max(self.lost, lost)
-            shares = [(chance, chance * abs(each.reward)) for _, _, chance, each in branches]
-            whole = sum(share for _, share in shares)
-            if any(chance < RARE and share > SMALL_SHARE * whole for chance, share in shares):
-                raise GiveUp("its rarest outcomes pay too much to be left out")
+        self.lost = max(self.lost, lost)
         return branches
 
 

@@ -43,6 +43,7 @@ from kancil.models.builder.symbolic.values import VariableId
 from kancil.models.builder.unrolling import NotUnrollable, unrolled
 from kancil.models.builder.validation.concrete import ConcreteCheck
 from kancil.models.builder.validation.real_play import validate
+from kancil.models.builder.validation.tails import refuse_a_heavy_tail
 from kancil.models.observations import Observations
 from kancil.models.outcomes import ModelArrays
 
@@ -221,6 +222,8 @@ class _Pipeline:
         built.notes = (SAMPLED_RESETS,) if resets.is_sampled else ()
         self._lost, self._noises = max(resets.lost, expander.lost), list(expander.noises)
         overwritten, graph, self._search = resets.overwritten(), search.graph(), None
+        if self._lost or sandbox.choices.has_tables or sandbox.spare_generators.sequence.has_tables:
+            refuse_a_heavy_tail(graph.outcomes["probability"], graph.outcomes["reward"])
         if len(expander.periods) == 1:
             steps = built.time_limit or search.longest_episode
             sandbox.ahead.clock_reads.check(sandbox.symbols.course_of, steps)

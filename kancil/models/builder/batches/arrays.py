@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from kancil.models.builder.batches.batch import Batch
 from kancil.models.builder.batches.lanes import (
     BINARY,
+    FLOAT,
     INT,
     Lanes,
     Value,
@@ -18,6 +19,7 @@ from kancil.models.builder.batches.lanes import (
     binary,
     cast,
     choose,
+    is_continuous,
     is_lanes,
     is_number,
 )
@@ -47,6 +49,12 @@ class LaneArray(NDArrayOperatorsMixin):
     def at(self, lane: int) -> np.ndarray:
         numbers = [x.at(lane) if is_lanes(x) else x for x in self.elements.flat]
         return np.array(numbers, self.dtype).reshape(self.shape)
+
+    def at_lanes(self, lanes: np.ndarray) -> list[np.ndarray]:
+        rows = np.empty((len(lanes), self.size), self.dtype)
+        for place, element in enumerate(self.elements.flat):
+            rows[:, place] = element.values[lanes] if is_lanes(element) else element
+        return [row.reshape(self.shape).copy() for row in rows]
 
     def real(self) -> np.ndarray:
         if lanes := [x for x in self.example()[1] if is_lanes(x)]:
@@ -199,12 +207,13 @@ def apply_ufunc(batch: Batch, ufunc: np.ufunc, *numbers: Value) -> Value:
     if not any(map(is_lanes, numbers)):
         return ufunc(*numbers)
     if ufunc in BINARY and all(map(is_number, numbers)):
-        lazy = getattr(type(numbers[0]), "by_ufunc", None) or getattr(
-            type(numbers[1]), "by_ufunc", None
-        )
-        found = lazy and lazy(ufunc, *numbers)
+        draws = (x for x in sorted(numbers, key=is_continuous) if hasattr(type(x), "by_ufunc"))
+        found = draw.by_ufunc(ufunc, *numbers) if (draw := [None, *draws][-1]) is not None else None
         return binary(ufunc, numbers[0], numbers[1], by_numpy=True) if found is None else found
     (first, *_), dtype = numbers, getattr(numbers[0], "dtype", None)
+    if is_continuous(first) and ufunc in (np.floor, np.ceil, np.rint):
+        whole = (first + 0.5 if ufunc is np.rint else first).floor() + (ufunc is np.ceil)
+        return cast(whole, FLOAT)
     if len(numbers) == 1 and ufunc in (np.absolute, np.negative) and dtype != np.dtype(bool):
         return cast(abs(first) if ufunc is np.absolute else -first, first.dtype)
     return None

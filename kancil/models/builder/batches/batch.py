@@ -49,6 +49,8 @@ class Batch:
         waiting: the lanes that went another way. `step` is run again for them.
         rejected: the rows that must take the slow way.
         ranges: for each draw of this run, as `Cases` has them.
+        mask: if it is set, what is computed now counts only in the lanes in which this is true.
+        masks_to_check: those of which a lane should be checked on real numbers.
         numpy: what applies a NumPy function or a ufunc to lanes.
         is_only_shown: whether text that the code is making is only printed or logged.
     """
@@ -58,7 +60,9 @@ class Batch:
 
     def __init__(self, cases: Cases, stopper: Stopper) -> None:
         self.n, self._stopper = len(cases.rows), stopper
-        self.is_over = self.is_released = self.is_too_large = False
+        self.is_over = self.is_released = self.is_too_large = self.must_run_again = False
+        self.mask: Any = None
+        self.masks_to_check: list[Any] = []
         self.moves: list[np.ndarray] = []
         self._composed: dict[int, np.ndarray] = {}
         self.rows = LaneColumn(self, cases.rows)
@@ -75,7 +79,7 @@ class Batch:
     def release(self) -> None:
         """Its columns refer back to it, so its arrays would wait for the garbage collector."""
         del self.rows
-        self.is_released = True
+        self.is_released, self.mask, self.masks_to_check = True, None, []
         self.ranges, self.waiting, self.moves, self._composed = [], [], [], {}
 
     def lanes_since(self, age: int) -> np.ndarray:
@@ -124,6 +128,7 @@ class Batch:
 
     def reject(self, is_odd: np.ndarray) -> None:
         """These lanes would raise, or overflow. The slow way shows what they do."""
+        is_odd = is_odd if self.mask is None else is_odd & self.mask.values
         if is_odd.all():
             self.give_up()
         if is_odd.any():

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from kancil.inspection.faults import fault_in
+from kancil.inspection.spaces import count_observations
 from kancil.models.builder.batches.batch import Batch, Cases
 from kancil.models.builder.batches.running import BatchRunner, FinishedRun
 from kancil.models.builder.discovery import Values
 from kancil.models.builder.expansion import (
     OUTCOMES_AT_ONCE,
-    RARE,
-    SMALL_SHARE,
     BranchExpander,
     OutcomeTable,
 )
@@ -23,9 +22,9 @@ from kancil.models.builder.state.variables import State
 from kancil.models.builder.stops import OutOfBudget, Restart
 
 SLOW_CALLS = 1_000  # a model that takes no more never meets a batch
-CALLS_A_RUN = 10  # a run of a batch costs as much as so many calls, however few its lanes
-FEWEST_LANES, LANES_AT_ONCE, MOST_LANES_AT_ONCE = 40, 2**17, 2**20
-LANES_A_CALL = 400  # with so many, the cost of the runs themselves no longer matters
+CALLS_A_RUN = 25  # a run of a batch costs as much as so many calls, however few its lanes
+FEWEST_LANES, LANES_AT_ONCE, MOST_LANES_AT_ONCE = 80, 2**17, 2**20
+LANES_A_CALL = 160  # with so many, the cost of the runs themselves no longer matters
 CHECKED_LANES, CHECKED_LANES_OF_A_NEW_PATH = 2, 6
 
 
@@ -35,7 +34,9 @@ class BatchExpander:
     def __init__(self, sandbox: Sandbox, slow: BranchExpander, samples: list[Values]) -> None:
         self._sandbox, self._slow, self._samples = sandbox, slow, samples
         self._runner: BatchRunner | None = None
-        self._slow_until = max(SLOW_CALLS, sandbox.calls)  # a count of calls
+        rows = count_observations(sandbox.env.observation_space) * sandbox.actions.n
+        may_end_soon = rows <= 5 * SLOW_CALLS  # so rewriting the code would not pay
+        self._slow_until = max(SLOW_CALLS * (5 if may_end_soon else 1), sandbox.calls)
         self._failures = self._n_batches = self.lanes = 0
         self._has_repeats = False  # equal outcomes of one row, which are worth adding up at once
         self._lanes_a_state = float(sandbox.actions.n)
@@ -165,21 +166,25 @@ class BatchExpander:
         is_slow, is_over = np.zeros_like(is_legal), True
         waiting = [Cases(np.flatnonzero(is_legal).astype(np.int32), [])]
         by_the_slow_way = len(waiting[0].rows) * self._lanes_a_state / sandbox.actions.n
-        worth = CALLS_A_RUN * 20 + by_the_slow_way / 4  # the most that failed runs may cost
+        worth = CALLS_A_RUN * 10 + by_the_slow_way / 4  # the most that failed runs may cost
         spent = 0.0
         while waiting:
             cases = waiting.pop()
             if is_slow[cases.rows].all():
                 continue
             if spent + CALLS_A_RUN * len(waiting) > worth:
-                is_slow[cases.rows] = True
-                continue
+                is_slow[np.concatenate([each.rows for each in (cases, *waiting)])] = True
+                break
             sandbox.charge(CALLS_A_RUN)
             ran = runner.run(batch := Batch(cases, sandbox.choices.stopper))
             spent += CALLS_A_RUN - (batch.n if ran else 0)
             if batch.is_too_large and len(cases.rows) > 1:
                 halves = np.array_split(np.arange(len(cases.rows)), 2)
                 waiting += map(Batch(cases, sandbox.choices.stopper).cases, halves)
+                batch.release()
+                continue
+            if batch.must_run_again:
+                waiting.append(cases)
                 batch.release()
                 continue
             waiting += batch.waiting
@@ -208,12 +213,8 @@ class BatchExpander:
         if not self._runner.is_confirmed(ran, checked):
             sandbox.allows_batches = False
             raise Restart()
-        lost = sum(1 - math.fsum(each.table.chances) for each in ran.draws if each.table)
-        if lost > 1e-15:
-            self._slow.lost, shares = max(self._slow.lost, lost), chances * np.abs(ran.rewards)
-            own = batch.rows.get()
-            if ((chances < RARE) & (shares > SMALL_SHARE * np.bincount(own, shares)[own])).any():
-                return False
+        if (lost := sum(each.lost for each in ran.draws)) > 1e-15:
+            self._slow.lost = max(self._slow.lost, lost)
         examples, next_states = ran.state.distinct(batch.n)
         states = ran.state.at(examples)
         columns = ran.observation.columns()

@@ -9,7 +9,7 @@ import math
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import MethodType
 from typing import Any
 
@@ -25,6 +25,7 @@ from kancil.models.builder.batches.arrays import (
 )
 from kancil.models.builder.batches.batch import Batch
 from kancil.models.builder.batches.lanes import (
+    COMPARED,
     FLOAT,
     INT,
     PYTHONS,
@@ -34,8 +35,10 @@ from kancil.models.builder.batches.lanes import (
     cast,
     choose,
     dtype_of,
+    is_continuous,
     is_lanes,
     is_number,
+    values_of,
 )
 from kancil.models.builder.grouping import distinct
 from kancil.models.builder.sandbox.built_ins import ALWAYS
@@ -54,6 +57,9 @@ _CHANGES_AN_ARGUMENT = {
     np.fill_diagonal,
     np.put_along_axis,
 }
+_PURE: dict[int, float] = {id(each): math.inf for each in (min, max, sum, round, *PYTHONS)}
+_PURE |= {id(x): 1 for x in (abs, len, ALWAYS["len"], any, all, np.sum, np.any, np.all)}
+_PURE |= {id(np.array_equal): 2, id(np.clip): 3}
 _FOLDS: dict[Callable, np.ufunc] = {
     np.min: np.minimum,
     np.max: np.maximum,
@@ -67,6 +73,7 @@ class Picked:
     """One of several rows or words, by lane, as `grid[y]` is before `[x]` follows."""
 
     has_lanes = True
+    __array_priority__ = 1_000  # so that `array - row` is left to the row
 
     def __init__(self, library: "Library", choices: list, index: Lanes) -> None:
         self.library, self.choices, self.index = library, choices, index
@@ -83,11 +90,11 @@ class Picked:
     def __getitem__(self, key: Value) -> Value:
         return self.library.item(self, key)
 
-    def __eq__(self, other: Value) -> Value:
-        return self.library.by_value(operator.eq, self, other)
-
-    def __ne__(self, other: Value) -> Value:
-        return self.library.by_value(operator.ne, self, other)
+    def __iter__(self) -> Iterator[Value]:
+        sizes = set(map(len, self.choices))
+        if type(self.choices[0]) is np.ndarray or (isinstance(self, list) and len(sizes) == 1):
+            return map(self.__getitem__, range(*sizes))
+        return iter(self.real())
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self.real(), dtype, copy=copy)
@@ -98,12 +105,17 @@ class Picked:
     __class__ = property(lambda self: type(self.choices[0]))
 
 
-for _name in ("len", "iter", "hash", "bool", "str", "repr", "format", "int", "float"):
+for _name in ("len", "hash", "bool", "str", "repr", "format", "int", "float"):
     _builtin = getattr(builtins, _name)
     setattr(Picked, f"__{_name}__", lambda self, *more, f=_builtin: f(self.real(), *more))
-for _name in ("setitem", "contains", "add", "sub", "mul", "truediv", "lt", "le", "gt", "ge"):
+for _name in ("setitem", "contains", "iadd", "isub", "imul", "itruediv"):
     _operator = getattr(operator, _name)
     setattr(Picked, f"__{_name}__", lambda self, *more, f=_operator: f(self.real(), *more))
+for _name in ("add", "sub", "mul", "truediv", *COMPARED):
+    _operator = getattr(operator, _name)
+    setattr(Picked, f"__{_name}__", lambda x, y, f=_operator: x.library.by_value(f, x, y))
+    if _name not in COMPARED:
+        setattr(Picked, f"__r{_name}__", lambda x, y, f=_operator: x.library.by_value(f, y, x))
 
 
 def stand_ins_in(value: Value, depth: int = 4) -> Iterator[Value]:
@@ -155,6 +167,17 @@ class Library:
 
     def callee(self, function: Any) -> Callable[..., Value]:
         """What to call in the place of this function."""
+        version = self._version_of(function)
+        if self.batch.mask is None:
+            return version
+
+        def under_a_mask(*given: Value) -> Value:
+            is_pure = len(given) <= _inputs_of(function) and all(map(_is_data, given))
+            return version(*given) if is_pure else self.batch.give_up()
+
+        return under_a_mask
+
+    def _version_of(self, function: Any) -> Callable[..., Value]:
         if version := self._versions.get(id(function)):
             return version
         if type(function) is MethodType:
@@ -174,8 +197,13 @@ class Library:
 
     def item(self, table: Value, key: Value) -> Value:
         """`table[key]`."""
+        if self.batch.mask is not None and not _is_data(table):  # a defaultdict would gain a key
+            self.batch.give_up()
         if type(table) is Picked:
             return self.by_value(operator.getitem, table, key, keeps_objects=True)
+        if table is np.r_ and type(key) is tuple and all(map(_is_flat, key)):
+            dtype = self._dummy(lambda *parts: np.r_[parts], key, {}).dtype
+            return LaneArray.of(self.batch, [x for part in key for x in objects(part).flat], dtype)
         if type(key) in (int, str) or plain_class(table) not in _TABLES or not has_stand_ins(key):
             return table[key]
         parts = key if type(key) is tuple else (key,)
@@ -189,7 +217,10 @@ class Library:
                 if is_lanes(part):
                     part.prepare()
                     self.batch.reject((part.values < -size) | (part.values >= size))
-            found = table[tuple(part.values if is_lanes(part) else part for part in parts)]
+            places = map(values_of, parts)
+            if self.batch.mask is not None:  # in the other lanes, they may be out of range
+                places = map(np.remainder, places, table.shape)
+            found = table[tuple(places)]
             return self._checked(Lanes(self.batch, found, True))
         return self.by_value(lambda real: table[real], key, keeps_objects=True)
 
@@ -197,7 +228,7 @@ class Library:
         is_fixed = plain_class(container) in (*_TABLES, set, frozenset, range, Picked)
         if is_fixed and has_stand_ins([item, container]):
             return self.by_value(operator.contains, container, item)
-        return item in container
+        return item in container if is_fixed or self.batch.mask is None else self.batch.give_up()
 
     def is_not_in(self, item: Value, container: Value) -> Value:
         return self.is_in(item, container) ^ True
@@ -210,12 +241,27 @@ class Library:
         **more: Value,
     ) -> Value:
         """`function` must be pure. If it `keeps_objects`, it gives a table's own parts."""
-        stand_ins = list(stand_ins_in([given, more]))
-        if not stand_ins:
+        if not has_stand_ins([given, more]):
             return function(*given, **more)
+        calls, index = self.distinct_values([given, more])
+        results, failed = [], np.zeros(len(calls), dtype=bool)
+        for kind, (arguments, named) in enumerate(calls):
+            try:
+                results.append(function(*arguments, **named))
+            except Exception:
+                results.append(None)
+                failed[kind] = True
+        if failed.any():  # under a mask, some lanes with these values stay
+            self.batch.reject(failed[index.values])
+            sound = self.batch.give_up() if failed.all() else results[failed.argmin()]
+            results = [sound if odd else x for x, odd in zip(results, failed, strict=True)]
+        return self.gathered(results, index, keeps_objects)
+
+    def distinct_values(self, value: Value) -> tuple[list, Lanes]:
+        """The real values that this has among the lanes, and which of them it has in each."""
         lanes = [
             x
-            for each in stand_ins
+            for each in stand_ins_in(value)
             for x in ([each.index] if type(each) is Picked else objects(each).flat)
             if is_lanes(x)
         ]
@@ -223,29 +269,13 @@ class Library:
             each_one.prepare()
         classes = [x.is_numpys for x in lanes if not isinstance(x.is_numpys, bool)]
         examples, kinds = distinct([x.values for x in lanes] + classes, self.batch.n)
-        results, failed = [], np.zeros(len(examples), dtype=bool)
-        for kind, lane in enumerate(examples.tolist()):
-            arguments, named = replaced([given, more], functools.partial(_at, lane), 5)
-            try:
-                results.append(function(*arguments, **named))
-            except Exception:
-                results.append(None)
-                failed[kind] = True
-        index = Lanes(self.batch, kinds.astype(INT), False)
-        self.batch.reject(failed[kinds])
-        return self.gathered(results, index, keeps_objects)
+        return _at_lanes(value, examples), Lanes(self.batch, kinds.astype(INT), False, len(kinds))
 
     def gathered(self, results: Sequence[Value], index: Lanes, keeps_objects: bool) -> Value:
         """`results[index]`. The lanes are divided only between results of different kinds."""
-        numbers: dict[object, int] = {}
-        kinds = np.array([numbers.setdefault(_kind(each), len(numbers)) for each in results])
-        if len(numbers) > 1:
-            self.batch.keep_equal(kinds[index.values])
+        if len(set(map(type, results))) > 1 or type(results[0]) not in (float, bool, np.float64):
+            results = self.of_one_kind(results, list(map(_kind, results)), index)
         first = results[index.values[0]]
-        results = [
-            x if kind == kinds[index.values[0]] else first
-            for x, kind in zip(results, kinds, strict=True)
-        ]
         if all(each is first for each in results):
             return first
         if any(map(is_lanes, results)):
@@ -267,6 +297,16 @@ class Library:
             return Picked(self, list(results), index)
         return results[index.real()]
 
+    def of_one_kind(self, items: Sequence[Value], kinds: list[Hashable], index: Lanes) -> list:
+        """Go on with lanes whose items are of one kind. One of those replaces all other items."""
+        numbers: dict[Hashable, int] = {}
+        codes = np.array([numbers.setdefault(kind, len(numbers)) for kind in kinds])
+        if len(numbers) > 1:
+            self.batch.keep_equal(codes[index.values])
+        first = index.values[0]
+        is_alike = (codes == codes[first]).tolist()
+        return [x if alike else items[first] for x, alike in zip(items, is_alike, strict=True)]
+
     def numpy(self, function: Any, *given: Value, **more: Value) -> Value:
         """A function of NumPy's, or another that is pure."""
         batch = self.batch
@@ -284,7 +324,12 @@ class Library:
                 batch.give_up()
             target[...] = result
             return target
-        if function in _CHANGES_AN_ARGUMENT or getattr(function, "__name__", "") == "at":
+        has_an_output = type(function) is np.ufunc and len(given) > function.nin
+        if (
+            function in _CHANGES_AN_ARGUMENT
+            or has_an_output
+            or getattr(function, "__name__", "") == "at"
+        ):
             batch.give_up()
         given = replaced(given, lambda x: self.by_value(np.array, x) if _is_rows(x) else x)
         found = self._in_lanes(function, given, more)
@@ -320,8 +365,10 @@ class Library:
         if function in (np.searchsorted, np.digitize) and len(given) == 2:
             edges, number = given if function is np.searchsorted else given[::-1]
             is_rising = not has_stand_ins(edges) and (np.diff(edges) > 0).all()
-            if is_rising and hasattr(type(number), "floor"):
+            if is_rising and is_continuous(number):
                 return cast(sum(number > float(edge) for edge in edges), INT)
+        if function in (np.round, np.around) and len(given) == 1 and is_continuous(first):
+            return self.numpy(np.rint, first)
         if function is np.clip and len(given) == 3 and not any(x is None for x in given):
             kinds = (
                 self._dummy(function, given, more).dtype,
@@ -407,7 +454,7 @@ class Library:
         return sum(items, start)
 
     def _round(self, number: Value, *digits: Value) -> Value:
-        if is_lanes(number) and not digits and hasattr(type(number), "floor"):
+        if is_continuous(number) and not digits:
             return (number + 0.5).floor()
         if is_lanes(number) and not digits and number.dtype == FLOAT:
             number.prepare()
@@ -415,28 +462,57 @@ class Library:
         return self.by_value(round, number, *digits)
 
     def _whole(self, function: Callable[[Value], int], number: Value) -> Value:
-        if is_lanes(number) and hasattr(type(number), "floor"):
+        if is_continuous(number):
             return number.floor() + (function is math.ceil)
         return self.by_value(function, number)
 
 
-def _at(lane: int, value: Value) -> object:
-    return value.choices[value.index.at(lane)] if type(value) is Picked else value.at(lane)
+def _at_lanes(value: Value, lanes: np.ndarray) -> list:
+    """Its real value in each of these lanes."""
+    cls = type(value)
+    if is_lanes(value) or cls is LaneArray:
+        return value.at_lanes(lanes)
+    if cls is Picked:
+        return [value.choices[each] for each in value.index.values[lanes].tolist()]
+    if not has_stand_ins(value):
+        return [value] * len(lanes)
+    rows = zip(
+        *(_at_lanes(x, lanes) for x in (value.values() if cls is dict else value)), strict=True
+    )
+    return (
+        [cls(zip(value, row, strict=True)) for row in rows] if cls is dict else list(map(cls, rows))
+    )
+
+
+def _inputs_of(function: Any) -> float:
+    """With how many arguments a function is sure to change nothing. -1 if it never is."""
+    if type(function) is np.ufunc:
+        return function.nin
+    return math.inf if package_of(function) == "math" else _PURE.get(id(function), -1)
+
+
+def _is_data(value: Value) -> bool:
+    """Whether reading it changes nothing, as reading an iterator does."""
+    return is_number(value) or plain_class(value) in (*_TABLES, set, frozenset, LaneArray, Picked)
+
+
+def _is_flat(value: Value) -> bool:
+    return is_number(value) or (type(value) in (LaneArray, np.ndarray) and value.ndim == 1)
 
 
 def _is_rows(value: Value) -> bool:
     return type(value) is Picked and type(value.choices[0]) is np.ndarray
 
 
-def _kind(value: object) -> object:
+def _kind(value: Any) -> Any:
     """Results of one kind can share a stand-in."""
     cls = type(value)
     if is_number(value):
         return dtype_of(value) if is_lanes(value) else cls
     if cls is np.ndarray:
-        return value.shape, value.dtype, value.dtype.kind in "biuf" or id(value)  # type: ignore[attr-defined]
+        return value.shape, value.dtype, value.dtype.kind in "biuf" or id(value)
     is_a_table = plain_class(value) in _TABLES and (cls is tuple or not has_stand_ins(value))
-    return (cls, cls is tuple and len(value)) if is_a_table else id(value)  # type: ignore[arg-type]
+    return (cls, cls is tuple and len(value)) if is_a_table else id(value)
 
 
 def _extreme(

@@ -79,6 +79,12 @@ class Lanes:
             else number.item()
         )
 
+    def at_lanes(self, lanes: np.ndarray) -> list:
+        is_numpys, numbers = self.is_numpys, self.values[lanes]
+        if isinstance(is_numpys, bool):
+            return list(numbers) if is_numpys else numbers.tolist()
+        return [x if own else x.item() for x, own in zip(numbers, is_numpys[lanes], strict=True)]
+
     def real(self) -> Any:
         """Go on with lanes in which it has one value, and give that. This is always right."""
         self.settle()
@@ -155,6 +161,11 @@ def is_lanes(value: object) -> bool:
     return issubclass(type(value), Lanes)
 
 
+def is_continuous(value: object) -> bool:
+    """Whether it is a continuous draw, which has no value in any lane."""
+    return is_lanes(value) and hasattr(type(value), "floor")
+
+
 def is_number(value: object) -> bool:
     cls = type(value)
     if cls in PYTHONS:
@@ -166,7 +177,7 @@ def dtype_of(number: Value) -> np.dtype:
     return PYTHONS.get(type(number)) or number.dtype
 
 
-def _values(number: Value) -> Any:
+def values_of(number: Value) -> Any:
     return number.values if is_lanes(number) else number
 
 
@@ -187,11 +198,11 @@ def binary(ufunc: np.ufunc, one: Value, other: Value, by_numpy: bool = False) ->
     for side in sides:
         side.prepare() if is_plain else side.settle()
     if ufunc in _DIVISIONS:
-        batch.reject(np.broadcast_to(_values(other) == 0, batch.n))
+        batch.reject(np.broadcast_to(values_of(other) == 0, batch.n))
     can_overflow = INT in dtypes and ufunc not in COMPARISONS and ufunc is not np.true_divide
     is_whole = all(each.kind != "f" for each in dtypes)
     bound = _bound_of(ufunc, one, other, batch) if can_overflow and is_whole else math.inf
-    first, second = _values(one), _values(other)
+    first, second = values_of(one), values_of(other)
     is_numpys = by_numpy or _either(_is_numpys(one), _is_numpys(other))
     if are_flags and not is_numpys:
         first = np.asarray(first, INT)
@@ -217,7 +228,7 @@ def _bound_of(ufunc: np.ufunc, one: Value, other: Value, batch: Batch) -> float:
 def _weakened(number: Value, other: Value, ufunc: np.ufunc) -> Any:
     """A number of Python's takes the type of the NumPy number that it meets."""
     if not is_lanes(number) or number.is_numpys or not _is_numpys(other):
-        return _values(number)
+        return values_of(number)
     dtype = np.result_type(dtype_of(other), number.at(0).__class__())
     if dtype.kind in "iu" and ufunc in COMPARISONS:
         return number.values
@@ -227,11 +238,15 @@ def _weakened(number: Value, other: Value, ufunc: np.ufunc) -> Any:
     return converted
 
 
+def can_share(one: Value, other: Value) -> bool:
+    """Whether one stand-in can have this number in some lanes, and that in the others."""
+    has_values = all(is_number(each) and not is_continuous(each) for each in (one, other))
+    return has_values and dtype_of(one) == dtype_of(other)
+
+
 def choose(condition: Value, yes: Value, no: Value) -> Value:
     """`yes if condition else no`. If it can, it leaves the lanes together."""
-    if not (is_lanes(condition) and is_number(yes) and is_number(no)) or dtype_of(yes) != dtype_of(
-        no
-    ):
+    if not (is_lanes(condition) and can_share(yes, no)):
         return yes if condition else no
     condition.prepare()
     for side, is_taken in ((yes, True), (no, False)):
@@ -279,6 +294,8 @@ def as_pythons(number: Value, dtype: np.dtype | None = None) -> Value:
 def _operator(ufunc: np.ufunc, function: Callable[..., Any], is_reflected: bool) -> Any:
     def operate(self: Lanes, other: Value) -> Value:
         operands = (other, self) if is_reflected else (self, other)
+        if is_continuous(other) and not is_continuous(self):
+            return NotImplemented
         if ufunc in BINARY and is_number(other):
             return binary(ufunc, *operands)
         is_a_stand_in = any(hasattr(type(other), x) for x in ("derived", "stands_for_numbers"))

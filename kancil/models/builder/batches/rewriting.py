@@ -12,8 +12,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FunctionType
+from typing import Any
 
 from kancil.code import REWRITTEN_FROM, all_names, code_objects, tests_identity, with_constant
+from kancil.models.builder.batches import if_conversion
+from kancil.models.builder.batches.masks import MASKS
 
 _PLACEHOLDER = "the helpers of a batch"
 
@@ -35,13 +38,14 @@ class Rewritten:
 
     def __init__(self, functions: Iterable[FunctionType]) -> None:
         self._swaps: list[tuple[FunctionType, CodeType, CodeType]] = []
-        self.is_safe = True
+        self.is_safe = self.is_whole = True
         for function in functions:
             old = function.__code__
             source = "".join(linecache.getlines(old.co_filename))
             if new := _versions(source, old.co_filename).get(old):
                 self._swaps.append((function, old, new))
             elif not old.co_name.startswith("__"):  # such as those that `dataclass` writes
+                self.is_whole = False
                 self.is_safe &= not (tests_identity(old) or "type" in all_names(old))
 
     @contextmanager
@@ -61,13 +65,13 @@ class Rewritten:
 def _versions(source: str, file: str) -> dict[CodeType, CodeType]:
     """The new code for each function of this source."""
     try:
-        tree = ast.fix_missing_locations(_Rewriter().visit(ast.parse(source)))
+        tree = if_conversion.IfConversion(file).visit(ast.parse(source))
+        tree = ast.fix_missing_locations(_Rewriter().visit(tree))
         old, new = (compile(each, file, "exec", dont_inherit=True) for each in (source, tree))
     except (SyntaxError, ValueError):
         return {}
-    olds, news = (
-        list(code_objects(each)) for each in (old, with_constant(new, _PLACEHOLDER, HELPERS))
-    )
+    new = with_constant(with_constant(new, _PLACEHOLDER, HELPERS), if_conversion.MASKS, MASKS)
+    olds, news = list(code_objects(old)), list(code_objects(new))
     if list(map(_place, olds)) != list(map(_place, news)):
         return {}
     REWRITTEN_FROM.update(zip(news, olds, strict=True))
@@ -85,9 +89,19 @@ def _call(name: str, *arguments: ast.expr) -> ast.Call:
 
 
 class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._done: dict[ast.AST, ast.AST] = {}
+
+    def visit(self, node: ast.AST) -> Any:
+        """After if-conversion, one node may stand in two places."""
+        if node not in self._done:
+            self._done[node] = super().visit(node)
+        return self._done[node]
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        node.func = ast.copy_location(_call("callee", node.func), node.func)
+        if not if_conversion.is_a_helper(node.func):
+            node.func = ast.copy_location(_call("callee", node.func), node.func)
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:

@@ -12,16 +12,19 @@ import numpy as np
 from kancil.models.builder.batches import rewriting
 from kancil.models.builder.batches.arrays import LaneArray
 from kancil.models.builder.batches.batch import Batch, Unsupported
-from kancil.models.builder.batches.draws import BatchDraws, Ranges
+from kancil.models.builder.batches.draws import BatchDraws
 from kancil.models.builder.batches.functions import Library, is_itself
 from kancil.models.builder.batches.lanes import BOOL, FLOAT, Lanes, Value, cast, is_lanes, is_number
+from kancil.models.builder.batches.masks import MASKS, Sites
 from kancil.models.builder.batches.packing import LaneDecoder, Packed
+from kancil.models.builder.batches.ranges import Places, Quantiles, Ranges
 from kancil.models.builder.discovery import Values
 from kancil.models.builder.sandbox.sandbox import Outcome, Sandbox
 from kancil.models.builder.state.variables import State
 from kancil.models.builder.stops import Crash, Nondeterminism
 from kancil.models.builder.symbolic.clocks import Truncation
 from kancil.models.builder.symbolic.texts import is_only_shown
+from kancil.models.builder.validation.concrete import TOO_NARROW
 
 
 class FinishedRun(NamedTuple):
@@ -54,7 +57,7 @@ class BatchRunner:
         self._helpers = {
             name: getattr(self._library, name) for name in ("callee", "item", "is_in", "is_not_in")
         }
-        self.is_safe = self._code.is_safe
+        self.is_safe, self._sites = self._code.is_safe, Sites(can_merge=self._code.is_whole)
 
     def use(self, states: list[State]) -> None:
         self.states = states
@@ -85,17 +88,21 @@ class BatchRunner:
         """Whether the untouched code, on real numbers, does the same in so many of its lanes."""
         sandbox, rng = self._sandbox, self._rng
         tries_all = bool(sandbox.symbols.may_raise)
-        lanes = np.array([rng.randrange(ran.batch.n) for _ in range(min(count, ran.batch.n))])
-        lanes[0] = lanes[0] if count < 3 else ran.probabilities().argmin()
-        ends = [each.ends() for each in ran.draws]
+        is_wide = np.ones(ran.batch.n, dtype=bool)  # rounding would carry a number out of the rest
+        for draw in ran.draws:
+            if isinstance(draw, Quantiles):
+                is_wide &= draw.mass() >= TOO_NARROW
+        if not len(wide := np.flatnonzero(is_wide)):
+            return True
+        lanes = wide[[rng.randrange(len(wide)) for _ in range(min(count, len(wide)))]]
+        lanes[0] = lanes[0] if count < 3 else wide[ran.probabilities()[wide].argmin()]
+        for mask in ran.batch.masks_to_check:
+            if len(taken := np.flatnonzero(mask.values & is_wide)):
+                lanes = np.append(lanes, taken[rng.randrange(len(taken))])
         packed = zip(lanes, ran.state.at(lanes), ran.observation.at(lanes), strict=True)
         for lane, state, observation in packed:
-            choices, numbers = [], []
-            for draw, (low, high) in zip(ran.draws, ends, strict=True):
-                if draw.table is None:
-                    numbers.append(low[lane] + (high[lane] - low[lane]) * rng.uniform(0.1, 0.9))
-                else:
-                    choices.append(draw.table.choices[rng.randrange(low[lane], high[lane])])
+            numbers = [x.number(lane, rng) for x in ran.draws if isinstance(x, Quantiles)]
+            choices = [x.choices(lane, rng) for x in ran.draws if isinstance(x, Places)]
             place, action = divmod(int(ran.batch.rows.get()[lane]), sandbox.actions.n)
             endings = bool(ran.terminated[lane]), bool(ran.truncated[lane])
             expected = Outcome(observation, float(ran.rewards[lane]), *endings, state)
@@ -133,24 +140,30 @@ class BatchRunner:
         batch.is_only_shown = partial(is_only_shown, sequence)
         self._draws.made, sequence.path, sequence.draws = [], [], []
         found: list[FinishedRun] = []
-        with sandbox.trial(), suppress(Exception), self._in_lanes():
+        with (
+            sandbox.trial(),
+            suppress(Exception),
+            self._in_lanes(),
+            MASKS.running(batch, self._sites),
+        ):
             found.append(sequence.follow(partial(self._step, batch), self._draws.choose))
         batch.is_over = True
-        if not found:
+        if batch.must_run_again or not found:
             sandbox.state.forget_the_run()
-        return found[0] if found else None
+            return None
+        return found[0]
 
     @contextmanager
     def _in_lanes(self) -> Iterator[None]:
         sandbox = self._sandbox
         builtins, sandbox.builtins = sandbox.builtins, {}
-        sandbox.generators.ask(self._draws)
+        sandbox.generators.draw_in(self._draws)
         try:
             with self._code.in_place(itself=is_itself, **self._helpers):
                 yield
         finally:
             sandbox.builtins = builtins
-            sandbox.generators.ask(sandbox.ahead)
+            sandbox.generators.draw_in(None)
 
     def _step(self, batch: Batch) -> FinishedRun:
         sandbox, variables = self._sandbox, self._sandbox.state
@@ -167,6 +180,8 @@ class BatchRunner:
                 sandbox.actions.numbered, Lanes(batch, numbers, False, sandbox.actions.n)
             )
             observation, reward, terminated, truncated, info = sandbox.env.step(action)
+            if batch.mask is not None:
+                batch.give_up()
             if type(reward) is LaneArray and reward.size == 1:
                 reward = reward.elements.item()
             results = [

@@ -57,6 +57,7 @@ class ChoiceSequence:
         self.paused: Callable[[], AbstractContextManager] = nullcontext  # the sandbox's guard
         self._at = self.n_numbers = 0
         self.is_deferred = False  # the present draw was put off, and is being read
+        self.has_tables = False  # of a law such as Poisson's, whose rarest values are left out
         self.refused: list[Draw] = []  # a draw that had too many outcomes
         self.wants_builtins: Callable[[], None] = lambda: None  # `float` or `str` was called
 

@@ -37,21 +37,17 @@ class _Interval:
             return True
         if cut <= low + (low and SLIVER):
             return False
-        return self.pick([cut]) == 0
+        return self.pick([low, cut, high], _shares([low, cut, high])) == 0
 
     def are_above(self, xs: np.ndarray) -> np.ndarray:
         """`is_below` for many at once, as in a comparison with a cumulative sum."""
         cuts, edges, chances = slices(self.law, xs.tobytes(), self.low, self.high)
         if len(chances) > 1:
-            self._pick(edges, chances)
+            self.pick(edges, chances)
         return cuts >= max(self.high - SLIVER, math.nextafter(self.low, 1))
 
-    def pick(self, cuts: list[float]) -> int:
+    def pick(self, edges: list[float], chances: list[float]) -> int:
         """Which of the slices between these rising quantiles."""
-        edges = [self.low, *cuts, self.high]
-        return self._pick(edges, _shares(edges))
-
-    def _pick(self, edges: list[float], chances: list[float]) -> int:
         choice = self.sequence.choose(len(chances), chances, self.kind, True)
         self.low, self.high = edges[choice : choice + 2]
         self.kind = NARROWING
@@ -66,6 +62,31 @@ def slices(
     inside = {cut for cut in cuts if low + (low and SLIVER) < cut < high - SLIVER}
     edges = [low, *sorted(inside), high]
     return np.array(cuts), edges, _shares(edges)
+
+
+def whole_numbers(law: Law, scale: Any, shift: Any, low: float, high: float) -> tuple[Any, Any]:
+    """Bounds on floor(scale × X + shift) between these quantiles, but for the very tails of X."""
+    least, most = max(low, 2 * SLIVER), min(high, 1 - 2 * SLIVER)
+    first, last = (np.floor(scale * law.inv_cdf(each) + shift) for each in (least, most))
+    return first - (least == low), last + (most == high)  # `inv_cdf` may round across a cut
+
+
+@functools.lru_cache(256)
+def _cells(
+    law: Law, scale: float, shift: float, low: float, high: float
+) -> tuple[list[int], list[float], list[float]] | None:
+    """The values of floor(scale × X + shift), the quantiles that part them, and their chances."""
+    first, last = whole_numbers(law, scale, shift, low, high)
+    if not last - first <= MOST_CELLS:
+        return None
+    wholes = {low: int(first)}  # by the quantile at which each begins
+    for whole in range(int(first) + 1, int(last) + 1):
+        cut = law.cdf((whole - shift) / scale)
+        if cut <= low + (low and SLIVER) and cut < high:
+            wholes[low] = whole
+        elif cut < high - SLIVER:
+            wholes[cut] = whole
+    return list(wholes.values()), [*wholes, high], _shares([*wholes, high])
 
 
 def _shares(edges: list[float]) -> list[float]:
@@ -184,15 +205,11 @@ class Continuous:
             self._as_a_number()
         if self._scale < 0:
             return -math.floor(-self) - 1
-        x, scale, shift = self._x, self._scale, self._shift
-        first, last = (
-            math.floor(scale * x.law.inv_cdf(quantile) + shift)
-            for quantile in (x.low + 2 * SLIVER, x.high - 2 * SLIVER)
-        )
-        if last - first > MOST_CELLS:
+        x = self._x
+        if (found := _cells(x.law, self._scale, self._shift, x.low, x.high)) is None:
             self._as_a_number()
-        cuts = [x.law.cdf((whole - shift) / scale) for whole in range(first + 1, last + 1)]
-        return first + x.pick(cuts)
+        wholes, edges, chances = found
+        return wholes[x.pick(edges, chances)]
 
     def __ceil__(self) -> int:
         return math.floor(self) + 1

@@ -63,9 +63,6 @@ class DrawsAhead:
         )
         return site if self.is_probing or site in self.sites else None
 
-    def real_arguments(self, given: Any) -> Any:
-        return given
-
     def new(self, recipe: Recipe, value: object = UNDRAWN) -> Any:
         if self.real_values is not None:
             if (twin := next(self.real_values, None)) is None:

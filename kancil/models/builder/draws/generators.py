@@ -7,7 +7,7 @@ import math
 import operator
 import random
 from collections.abc import Callable, Hashable, MutableSequence, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 from gymnasium.envs.toy_text import utils as toy_text_utils
@@ -26,12 +26,21 @@ Size: TypeAlias = int | Sequence[int] | None
 Drawn: TypeAlias = Any  # one draw or an array of them, as the size and the parameters decide
 
 
+class InBatches(Protocol):
+    """What makes the draws while a batch runs. Where it gives None, the slow way's code does."""
+
+    def method(self, generator: Any, name: str, given: tuple, more: dict) -> Drawn: ...
+    def number(self, generator: Any, draw: Callable, given: tuple, more: dict) -> Drawn: ...
+    def real(self, value: Result) -> Result: ...
+
+
 class _Draws:
     """What both libraries' draws are made of. A draw is `alone` if it is its call's first."""
 
     sequence: ChoiceSequence
     ahead: DrawsAhead
     real: object  # a real generator, which judges the arguments
+    batch: InBatches | None = None
 
     def _below(self, count: int, alone: bool = True) -> int:
         return self.sequence.choose(count, None, OWN if alone else ONE_OF_MANY)
@@ -49,7 +58,7 @@ class _Draws:
     def _count(self, law: SciPyLaw, alone: bool) -> int:
         if (table := laws.table_of(law)) is None:
             self._refuse(str(getattr(law.family, "name", law.family)))
-        values, chances = table
+        (values, chances), self.sequence.has_tables = table, True
         return values[self.sequence.choose(len(values), chances, OWN if alone else ONE_OF_MANY)]
 
     def _number(self, law: Law, loc: float, scale: float, alone: bool) -> Drawn:
@@ -247,14 +256,13 @@ class Generators:
         for each, real in zip(self.all, reals, strict=True):
             each.sequence, each.ahead, each.real = sequence, ahead, real
 
-    def ask(self, ahead: Any) -> None:
-        """From now on, this decides what a draw gives, if it wants to."""
+    def draw_in(self, batch: InBatches | None) -> None:
         for each in self.all:
-            each.ahead = ahead
+            each.batch = batch
 
     def without_lanes(self, value: Result) -> Result:
         """In a batch, the lanes are divided until it has one real value."""
-        return self.new.ahead.real_arguments(value)
+        return self.new.batch.real(value) if self.new.batch else value
 
     def standing_for(self, real: object) -> object | None:
         """A subclass may draw in another way, so it has none."""
@@ -271,6 +279,8 @@ def scipys_draw(generators: Generators, real: Callable[..., Drawn]) -> Callable[
             ours = generators.standing_for(ours)
         if not isinstance(ours, _NumpyDraws):  # a seed, so no chance is involved
             return real(family, *given, random_state=random_state, **more)
+        if ours.batch and (drawn := ours.batch.number(ours, _rvs(family), given, more)) is not None:
+            return drawn
         shapes = [name.strip() for name in (family.shapes or "").split(",") if name]
         is_discrete = hasattr(family, "pmf")
         names = [*shapes, "loc", *([] if is_discrete else ["scale"]), "size"]
@@ -289,6 +299,11 @@ def scipys_draw(generators: Generators, real: Callable[..., Drawn]) -> Callable[
         return ours.numbers(law_of, size, named["loc"], named["scale"], *parameters)
 
     return rvs
+
+
+@functools.lru_cache(256)
+def _rvs(family: Any) -> Callable[..., Drawn]:
+    return lambda generator, *given, **more: family.rvs(*given, random_state=generator, **more)
 
 
 def box_sample(real: Callable[..., Drawn]) -> Callable[..., Drawn]:
@@ -372,9 +387,12 @@ def _checked(name: str, draw: Callable[..., Drawn]) -> Callable[..., Drawn]:
     """The real generator gets the arguments first, so that the same ones are refused."""
 
     def checked(self: _Draws, *given: Any, **more: Any) -> Drawn:
+        if self.batch and name not in ("shuffle", "sample"):
+            if (drawn := self.batch.method(self, name, given, more)) is not None:
+                return drawn
+            if name != "choices":
+                given, more = self.batch.real((given, more))
         site = self.ahead.site() if self.ahead.sites or self.ahead.is_probing else None
-        if site and name not in ("shuffle", "sample", "choices"):
-            given, more = self.ahead.real_arguments((given, more))
         if site and (deferred := _deferred(self, site, name, given, more)) is not None:
             return deferred
         if not ((given or more) and self.sequence.is_past_its_path()):
@@ -389,33 +407,24 @@ def _checked(name: str, draw: Callable[..., Drawn]) -> Callable[..., Drawn]:
             self._refuse(name)
         return ours
 
+    checked.__name__ = name
     return checked
 
 
 def _deferred(generator: _Draws, site: Hashable, name: str, given: tuple, more: dict) -> Drawn:
     """None unless the call gives numbers that are drawn one by one, each for itself."""
-    parameters = _PARAMETERS.get(name) if isinstance(generator, _NumpyDraws) else None
     if name == "choices" and more.get("k", 1) > 1 and more.keys() <= {"k", "weights"}:
         generator.real.choices(*given, **more)  # type: ignore[attr-defined]
         arguments = _hashable((*given, *([more["weights"]] if "weights" in more else [])))
         recipe = Recipe(site, generator, name, arguments or (), ((operator.getitem, (), (0,)),))
         return arguments and [generator.ahead.new(recipe) for _ in range(more["k"])]
-    if name in _NEVER_DEFERRED or (more and parameters is None):
+    if isinstance(generator, _NumpyDraws):
+        call = parameters_and_size(name, given, more)
+    else:
+        call = None if more or name in _NEVER_DEFERRED else (given, None)
+    if call is None:
         return None
-    real, ahead = getattr(generator.real, name)(*given, **more), generator.ahead
-    if parameters is not None:
-        named = dict(zip([*parameters, "size"], given, strict=False)) | more
-        if len(given) > len(parameters) + 1 or not named.keys() <= {*parameters, "size"}:
-            return None
-        given = tuple(named.get(each, default) for each, default in parameters.items())
-        if name == "choice":
-            if not given[2]:
-                return None
-            given = given[0], None, True, given[3]
-    elif name in ("rand", "randn"):
-        given = ()
-    elif isinstance(generator, _NumpyDraws):
-        return None
+    real, ahead, given = getattr(generator.real, name)(*given, **more), generator.ahead, call[0]
     if type(real) is not np.ndarray:
         is_a_number = type(real) is not bool and isinstance(real, int | float | np.number)
         arguments = _hashable(given)
@@ -436,6 +445,21 @@ def _deferred(generator: _Draws, site: Hashable, name: str, given: tuple, more: 
     return ahead.array(items, real.shape, real.dtype)
 
 
+def parameters_and_size(name: str, given: tuple, more: dict) -> tuple[tuple, Any] | None:
+    """Of a call of NumPy's whose numbers are drawn each for itself. None for any other."""
+    if name in ("rand", "randn"):
+        return None if more else ((), given or None)
+    if (parameters := _PARAMETERS.get(name)) is None or len(given) > len(parameters) + 1:
+        return None
+    named = dict(zip([*parameters, "size"], given, strict=False)) | more
+    if not named.keys() <= {*parameters, "size"}:
+        return None
+    size = named.pop("size", None)
+    if name == "choice" and not named.get("replace", True):
+        return None
+    return tuple(named.get(each, default) for each, default in parameters.items()), size
+
+
 def _hashable(arguments: tuple) -> tuple | None:
     """With tuples for lists and arrays of numbers. None if there is anything else."""
     is_listed = [type(each) in (list, tuple, np.ndarray) for each in arguments]
@@ -451,7 +475,7 @@ def _hashable(arguments: tuple) -> tuple | None:
     return plain if is_plain else None
 
 
-_NEVER_DEFERRED = {"shuffle", "permutation", "multinomial", "sample", "choices", "getrandbits"}
+_NEVER_DEFERRED = {"shuffle", "sample", "choices", "getrandbits"}
 # The parameters of NumPy's draws before `size`, with their defaults. For `choice`, with it.
 _PARAMETERS: dict[str, dict[str, object]] = {
     name: {key: each.default for key, each in inspect.signature(law).parameters.items()}

@@ -295,6 +295,7 @@ class Sandbox:
         try:
             with self.outside.running():
                 step()
+            self._stopper.raise_pending()
         finally:
             self.symbols.is_running, self.choices.top_frame = False, None
             self._stopper.pending = None
