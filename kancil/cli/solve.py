@@ -314,10 +314,10 @@ def _by_observation(best: "Optimum", rows: np.ndarray | slice) -> list[dict[str,
     mdp, records = best.mdp, []
     known: dict[int, Any] = {}  # an observation comes up again in each period
     for period, state, action, value in zip(*(each[rows] for each in best.rows), strict=True):
-        if (look := mdp.observation_ids[state]) not in known:
-            known[look] = state if mdp.observations is None else mdp.observations[state]
+        if (seen := mdp.observation_ids[state]) not in known:
+            known[seen] = state if mdp.observations is None else mdp.observations[state]
         record = {
-            "observation": known[look],
+            "observation": known[seen],
             "legal": np.flatnonzero(mdp.legal[state]),
             "value": value,
             "action": best.actions.numbered(action),
@@ -348,13 +348,13 @@ def _print_policy(best: "Optimum") -> None:
 def _print_periods(best: "Optimum") -> bool:
     """A row for each observation and a column for each period, if they fit."""
     mdp, rows, count = best.mdp, best.rows, best.n_periods or 1
-    _, first, looks = np.unique(
+    _, first, lines = np.unique(
         mdp.observation_ids[rows.states], return_index=True, return_inverse=True
     )
     if count > MOST_COLUMNS or len(first) > MOST_ROWS or mdp.observations is None:
         return False
     cells = np.full((len(first), count), "", dtype=object)
-    cells[looks, rows.periods] = [_brief(best.actions.numbered(each)) for each in rows.actions]
+    cells[lines, rows.periods] = [_brief(best.actions.numbered(each)) for each in rows.actions]
     seen = [_brief(mdp.observations[state]) for state in rows.states[first]]
     if len(set(seen)) < len(seen):
         return False

@@ -172,7 +172,7 @@ class _Pickler(cloudpickle.Pickler):
         return _nothing, ()  # environments make one again when they next draw
 
 
-class _Variable(NamedTuple):
+class _Binding(NamedTuple):
     name: str
     home: int  # the id of the globals, or of the cell, that holds it
 
@@ -183,7 +183,7 @@ class _PicklerInProcess(_Pickler):
     def __init__(self, file: io.BytesIO, kept: dict[int, object], copied: set[int]) -> None:
         super().__init__(file)
         self._kept, self._copied = kept, copied
-        self._assigned: set[_Variable] = set()  # those that are assigned by code that is not copied
+        self._assigned: set[_Binding] = set()  # those that are assigned by code that is not copied
 
     def reducer_override(self, value: object) -> Reduced:
         if id(value) in self._kept or isinstance(value, ModuleType):
@@ -223,11 +223,11 @@ class _PicklerInProcess(_Pickler):
                         raise CannotCopyError(f"{function.__qualname__} reads the variable {name}")
 
 
-def _variables(function: FunctionType) -> set[_Variable]:
+def _variables(function: FunctionType) -> set[_Binding]:
     """Its global and enclosed variables."""
     homes = dict.fromkeys(global_names(function.__code__), id(function.__globals__))
     homes |= {name: id(cell) for name, cell in cells_of(function).items()}
-    return {_Variable(name, home) for name, home in homes.items()}
+    return {_Binding(name, home) for name, home in homes.items()}
 
 
 def _share_what_methods_name(layer: gym.Env, duplicate: gym.Env) -> None:

@@ -30,7 +30,7 @@ class TooLongError(Exception):
     """Following the episodes step by step would take minutes."""
 
 
-class _Moves(NamedTuple):
+class _PeriodOutcomes(NamedTuple):
     """Every outcome of one period. The state after the model's last one is "ended"."""
 
     origins: np.ndarray
@@ -58,7 +58,7 @@ class EpisodeChain:
 
     def __init__(self, mdp: MDP, plan: list[np.ndarray], steps: int | None) -> None:
         self._mdp, self._plan, self._steps = mdp, plan[:steps], steps
-        self._latest: tuple[np.ndarray, _Moves] | None = None
+        self._latest: tuple[np.ndarray, _PeriodOutcomes] | None = None
         self.visits, self.total, self.is_endless = np.zeros(mdp.n_states), 0.0, False
         here, work, self._followed = mdp.start * ~mdp.terminal, 0, 0
         # Without a limit, only the periods that differ are followed. The rest is a linear system.
@@ -97,7 +97,7 @@ class EpisodeChain:
         self.visits += visits
         self.total += float(visits @ chain.rewards)
 
-    def _moves(self, period: int) -> _Moves:
+    def _moves(self, period: int) -> _PeriodOutcomes:
         policy = self._plan[period if period < len(self._plan) else 0]
         if self._latest is None or self._latest[0] is not policy:
             self._latest = policy, _moves_of(self._mdp, policy)
@@ -181,7 +181,7 @@ class EpisodeChain:
         return _Binned(values, chances, period, work)
 
 
-def _moves_of(mdp: MDP, policy: np.ndarray) -> _Moves:
+def _moves_of(mdp: MDP, policy: np.ndarray) -> _PeriodOutcomes:
     offsets, next_states, chances, rewards, terminated = mdp.outcomes
     pairs, ended = taken_pairs(mdp, policy), mdp.n_states
     counts = offsets[pairs + 1] - offsets[pairs]
@@ -189,7 +189,7 @@ def _moves_of(mdp: MDP, policy: np.ndarray) -> _Moves:
     ends = terminated[taken] | mdp.terminal[next_states[taken]]
     weights = policy.ravel()[pairs].repeat(counts) if policy.ndim == 2 else 1.0
     # An episode that has ended stays so, and earns no more.
-    return _Moves(
+    return _PeriodOutcomes(
         np.append((pairs // mdp.n_actions).repeat(counts), ended),
         np.append(np.where(ends, ended, next_states[taken]), ended).astype(np.int64),
         np.append(weights * chances[taken], 1.0),

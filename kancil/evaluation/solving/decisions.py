@@ -190,9 +190,9 @@ class DecisionTable(PlannedPolicy):
             if (policy[rows.states] != actions).any():  # a state comes up in several periods
                 return self._with_actions_by_period(actions)
         else:
-            by_look = np.zeros(mdp.observation_ids.max() + 1, dtype=policy.dtype)
-            by_look[mdp.observation_ids[rows.states]] = actions
-            policy[mdp.reachable] = by_look[mdp.observation_ids[mdp.reachable]]
+            by_observation = np.zeros(mdp.observation_ids.max() + 1, dtype=policy.dtype)
+            by_observation[mdp.observation_ids[rows.states]] = actions
+            policy[mdp.reachable] = by_observation[mdp.observation_ids[mdp.reachable]]
         if self.gamma is None:
             value = planning.policy_gain(mdp, policy)
         else:
