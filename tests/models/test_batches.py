@@ -10,6 +10,7 @@ from unittest import mock
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -55,7 +56,8 @@ def rows_of(env):
     for row in range(len(offsets) - 1):
         state, action = divmod(row, mdp.n_actions)
         for at in range(offsets[row], offsets[row + 1]):
-            rows[seen[state], action, seen[next_states[at]], rewards[at], ends[at]] += chances[at]
+            paid = rewards[at], mdp.noise.terms[mdp.noise.kinds[at]] if mdp.noise else ()
+            rows[seen[state], action, seen[next_states[at]], paid, ends[at]] += chances[at]
     return rows
 
 
@@ -104,6 +106,22 @@ class Stalls(gym.Env):
         return 5 * stall + day, float(day), False, False, {}
 
 
+class NoisyPrices(large.Inventory):
+    """Each unit in stock is charged at a noisy rate, which is never below 0."""
+
+    action_space = Discrete(2)
+
+    def step(self, order):
+        stock, reward, *rest = super().step(order)
+        return stock, reward - stock * max(0.0, self.np_random.normal(1, 1 + order)), *rest
+
+
+def test_a_noisy_reward_keeps_its_noise():
+    with mock.patch.object(Batch, "give_up", side_effect=Unsupported) as give_up:
+        assert_both_ways_agree(NoisyPrices)
+    assert not give_up.called
+
+
 def test_a_state_whose_set_divides_the_lanes_while_it_is_built():
     with mock.patch.object(Batch, "give_up", side_effect=Unsupported) as give_up:
         assert_both_ways_agree(Stalls)
@@ -118,13 +136,15 @@ def price_of(stock):
 class Cached(large.Inventory):
     """Its costs come from a cached function, and from a cached method that reads the stock."""
 
+    action_space = Discrete(3)
+
     @functools.lru_cache(64)  # noqa: B019
     def fee(self, order, stock):
         return 2 * (order > stock) + self.stock - stock
 
     def step(self, order):
-        stock, reward, *rest = super().step(order % 3)
-        return stock, reward - price_of(stock) - self.fee(order % 3, stock), *rest
+        stock, reward, *rest = super().step(order)
+        return stock, reward - price_of(stock) - self.fee(order, stock), *rest
 
 
 def test_a_cache_keeps_no_lanes():

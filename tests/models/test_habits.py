@@ -6,6 +6,7 @@ import heapq
 import itertools
 import math
 import random
+import sys
 import uuid
 
 import gymnasium as gym
@@ -17,6 +18,7 @@ from scipy import stats
 
 import kancil
 from kancil.agents import QLearning, make
+from kancil.models.builder import pipeline
 from kancil.planning import MDP, NoModelError, solve
 from tests import habits, large
 from tests.models.test_building import Once, evenly, optimum, paid
@@ -43,6 +45,13 @@ class Cafe(gym.Env):
         reward = is_open * (self.guests[self.day] - 1)
         self.day += 1
         return self.day, reward, self.day == DAYS, False, {}
+
+
+def test_looking_far_ahead_for_an_endless_counter_leaves_no_trace(monkeypatch):
+    """A much later day has no guests, and raises. The real days still have theirs drawn late."""
+    monkeypatch.setattr(pipeline, "FIRST_DIAGNOSIS", 100)
+    found = optimum(Cafe(lambda rng: rng.integers(4, size=DAYS)))
+    assert found == pytest.approx(0.5 * DISCOUNTED_DAYS)
 
 
 @pytest.mark.parametrize(
@@ -401,6 +410,7 @@ def test_names_dates_and_tables_that_change_nothing_are_left_out():
     assert len(QLearning(env := Stamped(), seed=0).learn(3) and env.rows) == 6
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a `cycle` can no longer be copied")
 @pytest.mark.filterwarnings("ignore:Pickle, copy, and deepcopy")
 def test_state_in_a_cycle():
     assert optimum(Cycling(), 1) == -2

@@ -52,8 +52,9 @@ def test_a_generator_whose_seed_is_the_one_that_anybody_would_choose(tmp_path):
     assert_passes(replace(plain, start=die._replace(draw=None)), tmp_path)
 
 
-def test_draws_made_ahead_after_a_first_draw_that_is_given_to_float(tmp_path):
-    program = program_with("float", "episode read by the clock", "truncating clock")
+@pytest.mark.parametrize("draw", ["float", "searchsorted"])
+def test_draws_made_ahead_after_a_first_draw_that_is_given_to_a_function(draw, tmp_path):
+    program = program_with(draw, "episode read by the clock", "truncating clock")
     (row,) = [row for row in program.table[-1] if row.draw]
     start = row._replace(outcomes=[(0, 0.0, False)] * len(row.chances))
     assert_passes(replace(program, start=start), tmp_path)

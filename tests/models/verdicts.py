@@ -38,9 +38,15 @@ def priced(folder, price):
         yield
 
 
+@contextmanager
 def eager_batches():
     """Batches are used from the first state on, whether they pay or not."""
-    return mock.patch.multiple(expander, SLOW_CALLS=0, FEWEST_LANES=0, CALLS_A_RUN=0.001)
+    costs = {"SLOW_CALLS": 0, "FEWEST_LANES": 0, "CALLS_A_RUN": 2, "SPARE_RUNS": 1_000}
+    with (
+        mock.patch.multiple(expander, **costs),
+        mock.patch.object(expander.BatchExpander, "_judge"),
+    ):
+        yield
 
 
 def judge(program, folder, in_batches=False):

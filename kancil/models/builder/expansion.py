@@ -76,7 +76,7 @@ class BranchExpander:
 
     def number_of_periods(self, first: float, end: float) -> int:
         """Even if they never end, they do not count as ALL_PERIODS."""
-        return _number(self.periods, (int(first), min(end, 2**31)))
+        return number_in(self.periods, (int(first), min(end, 2**31)))
 
     def limit_so_far(self) -> int | None:
         """The time limit, by the truncations seen. What sets an unsteady one becomes state now."""
@@ -142,7 +142,7 @@ class OutcomeTable:
                 observations.setdefault(observation, len(observations)),
                 TERMINATED if terminated else CUT_OFF if truncation is True else GOES_ON,
                 periods,
-                _number(self._noises, noise) if noise else 0,
+                number_in(self._noises, noise) if noise else 0,
                 reward,
             )
             chances[key] = chances.get(key, 0.0) + chance
@@ -155,7 +155,7 @@ class OutcomeTable:
         return Expansion(counts, outcomes, list(self._states), list(self._observations))
 
 
-def _number(numbers: dict, kind: object) -> int:
+def number_in(numbers: dict, kind: object) -> int:
     if len(numbers) == MOST_KINDS:
         raise GiveUp(f"it has more than {MOST_KINDS:,} periods, or kinds of noise in its reward")
     return numbers.setdefault(kind, len(numbers))

@@ -108,7 +108,8 @@ def classes_by_period(graph: NodeGraph, looks: np.ndarray, periods: np.ndarray) 
 
 def hides_state(graph: NodeGraph, classes: np.ndarray, looks: np.ndarray) -> bool:
     acting = graph.endings == GOES_ON
-    return len(np.unique(classes[acting])) > len(np.unique(looks[acting]))
+    n_classes, n_looks = (np.count_nonzero(np.bincount(x[acting])) for x in (classes, looks))
+    return bool(n_classes > n_looks)
 
 
 def _add_signatures(

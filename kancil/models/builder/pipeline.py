@@ -281,7 +281,7 @@ class _Pipeline:
         self._n_outcomes = len(reachable.outcomes["reward"])
         graph = NodeGraph(reachable, resets.entries if entries is None else entries)
         self._periods = None if periods is None else periods[graph.states]
-        packed = enumerate(reachable.observations)
+        packed = enumerate(reachable.observations if sandbox.faults else ())
         faults = {index: sandbox.faults[each] for index, each in packed if each in sandbox.faults}
         evidence = Evidence(
             sandbox,

@@ -1,7 +1,9 @@
 """Stage 3, Search: every state that an episode can reach, breadth first. It knows only `expand`."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -58,8 +60,7 @@ class Search:
         most_depth: Callable[[], int | None] = lambda: None,
     ) -> None:
         self._expand, self._n_actions, self._most_depth = expand, n_actions, most_depth
-        self.states: dict[bytes, int] = {}
-        self._observations: dict[bytes, int] = {}
+        self.states, self._observations = _numbering(), _numbering()
         self._depths = array("i")  # of each state
         self._queue: list[bytes] = []
         self._expanded, self._cut_off = array("i"), array("i")
@@ -120,8 +121,9 @@ class Search:
 
     def graph(self) -> ReachableGraph:
         """All that has been found. The search cannot go on after this."""
-        states, self.states = list(self.states), {}
-        observations, self._observations = list(self._observations), {}
+        states, observations = list(self.states), list(self._observations)
+        self.states.clear()
+        self._observations.clear()
         counts = np.frombuffer(self._counts, np.int32)
         expanded = np.array(self._expanded, np.int32)[: len(counts) // self._n_actions]
         offsets = np.zeros(len(counts) + 1, np.int32)
@@ -139,19 +141,24 @@ class Search:
 
     def _keep(self, outcomes: Columns) -> None:
         """A column that may be left out takes no room until it has something other than 0."""
-        count = len(outcomes["reward"])
+        size = len(outcomes["reward"])
         for name, data in self._columns.items():
             is_given = not isinstance(outcomes, dict) or name in outcomes
-            column = outcomes[name] if is_given else np.zeros(count * bool(data))
+            column = outcomes[name] if is_given else np.zeros(size * bool(data))
             if name in ("periods", "noise") and not data:
                 if not column.any():
                     continue
                 data += bytes(self.n_outcomes * OUTCOME[name].itemsize)
             data += np.ascontiguousarray(column, OUTCOME[name]).data
-        self.n_outcomes += count
+        self.n_outcomes += size
 
     def _numbers(self, known: dict[bytes, int], keys: list[bytes]) -> np.ndarray:
         before = len(known)
-        numbers = np.array([known.setdefault(key, len(known)) for key in keys], np.int32)
+        numbers = np.fromiter(map(known.__getitem__, keys), np.int32, len(keys))
         self.nbytes += (len(known) - before) * (BYTES_AN_ENTRY + len(keys[0]))
         return numbers
+
+
+def _numbering() -> dict[bytes, int]:
+    """Looking up a new key gives it the next number."""
+    return defaultdict(count().__next__)

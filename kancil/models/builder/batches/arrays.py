@@ -12,7 +12,6 @@ from kancil.models.builder.batches.batch import Batch
 from kancil.models.builder.batches.lanes import (
     BINARY,
     FLOAT,
-    INT,
     Lanes,
     Value,
     as_pythons,
@@ -157,8 +156,10 @@ class LaneArray(NDArrayOperatorsMixin):
             self.batch.give_up()
         index.prepare()
         self.batch.reject((index.values >= self.size) | (index.values < -self.size))
-        place = cast(index, INT) % self.size
-        return [place == at for at in range(self.size)]
+        values, size = index.values, self.size
+        return [
+            Lanes(self.batch, (values == at) | (values == at - size), False) for at in range(size)
+        ]
 
 
 for _function in (int, float, operator.index, str, repr):

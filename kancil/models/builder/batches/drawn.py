@@ -21,6 +21,8 @@ from kancil.models.builder.batches.lanes import (
     values_of,
 )
 from kancil.models.builder.batches.ranges import Places, Quantiles
+from kancil.models.builder.grouping import distinct
+from kancil.models.noise import Noise, NoiseTerm, mean_of
 
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
@@ -118,7 +120,7 @@ class Quantity(Lanes):
     def __init__(self, draw: Quantiles, scale: Value, shift: Value) -> None:
         """`scale` has one sign in all lanes."""
         self.batch, self.dtype, self._bound, self._is_numpys = draw.batch, FLOAT, math.inf, False
-        self._draw, self._scale, self._shift = draw, scale, shift
+        self.draw, self._scale, self._shift = draw, scale, shift
 
     def prepare(self) -> None:
         self.batch.give_up()
@@ -132,23 +134,39 @@ class Quantity(Lanes):
     def as_pythons(self) -> "Quantity":
         return self
 
+    def noises(self) -> tuple[list[Noise], np.ndarray]:
+        """As a reward: the kinds of noise about its mean, and the kind of each lane."""
+        columns = [*self.draw.ends(), np.broadcast_to(values_of(self._scale), self.batch.n)]
+        examples, kinds = distinct(columns, self.batch.n)
+        rows = zip(*(each[examples].tolist() for each in columns), strict=True)
+        return [(NoiseTerm(self.draw.law, *row),) for row in rows], kinds
+
+    def means(self) -> np.ndarray:
+        noises, kinds = self.noises()
+        means = np.array([term.scale * mean_of(*term[:3]) for (term,) in noises])
+        return values_of(self._shift) + means[kinds]
+
+    def at_quantile(self, lane: int, quantile: float) -> float:
+        scale, shift = (x.at(lane) if is_lanes(x) else x for x in (self._scale, self._shift))
+        return shift + scale * self.draw.law.inv_cdf(quantile)
+
     def floor(self) -> Value:
         if self._scale < 0:
             return -(-self).floor() - 1
         return Lanes(
-            self.batch, self._draw.floor(*map(values_of, (self._scale, self._shift))), False
+            self.batch, self.draw.floor(*map(values_of, (self._scale, self._shift))), False
         )
 
     def __add__(self, other: Value) -> Value:
         if not _has_a_value(other):
             return super().__add__(other)  # type: ignore[misc]
-        return Quantity(self._draw, self._scale, self._shift + _as_float(other))
+        return Quantity(self.draw, self._scale, self._shift + _as_float(other))
 
     def __mul__(self, other: Value) -> Value:
         if not _has_a_value(other):
             return super().__mul__(other)  # type: ignore[misc]
         if (factor := _as_float(other)) > 0 or factor < 0:
-            return Quantity(self._draw, self._scale * factor, self._shift * factor)
+            return Quantity(self.draw, self._scale * factor, self._shift * factor)
         return 0.0
 
     __radd__, __rmul__ = __add__, __mul__
@@ -173,7 +191,7 @@ class Quantity(Lanes):
             return getattr(Lanes, f"__{name}__")(self, other)
         is_less = (name in ("lt", "le")) == bool(self._scale > 0)
         edge = (_as_float(other) - self._shift) / self._scale
-        return Lanes(self.batch, self._draw.is_below(values_of(edge)) == is_less, False)
+        return Lanes(self.batch, self.draw.is_below(values_of(edge)) == is_less, False)
 
     @staticmethod
     def by_ufunc(ufunc: np.ufunc, one: Value, other: Value) -> Value:

@@ -14,6 +14,7 @@ from kancil.models.builder.expansion import (
     OUTCOMES_AT_ONCE,
     BranchExpander,
     OutcomeTable,
+    number_in,
 )
 from kancil.models.builder.grouping import sorted_groups, summed
 from kancil.models.builder.sandbox.sandbox import Sandbox
@@ -23,6 +24,7 @@ from kancil.models.builder.stops import OutOfBudget, Restart
 
 SLOW_CALLS = 1_000  # a model that takes no more never meets a batch
 CALLS_A_RUN = 25  # a run of a batch costs as much as so many calls, however few its lanes
+SPARE_RUNS = 10  # so many may fail in any batch
 FEWEST_LANES, LANES_AT_ONCE, MOST_LANES_AT_ONCE = 80, 2**17, 2**20
 LANES_A_CALL = 160  # with so many, the cost of the runs themselves no longer matters
 CHECKED_LANES, CHECKED_LANES_OF_A_NEW_PATH = 2, 6
@@ -166,7 +168,7 @@ class BatchExpander:
         is_slow, is_over = np.zeros_like(is_legal), True
         waiting = [Cases(np.flatnonzero(is_legal).astype(np.int32), [])]
         by_the_slow_way = len(waiting[0].rows) * self._lanes_a_state / sandbox.actions.n
-        worth = CALLS_A_RUN * 10 + by_the_slow_way / 4  # the most that failed runs may cost
+        worth = CALLS_A_RUN * SPARE_RUNS + by_the_slow_way / 4  # the most that failed runs may cost
         spent = 0.0
         while waiting:
             cases = waiting.pop()
@@ -231,6 +233,9 @@ class BatchExpander:
                 {ran.truncation or False} if (endings == GOES_ON).any() else set()
             )
         named = {"next_state": next_states, "observation": seen, "ending": endings.astype(np.int8)}
+        if ran.noisy_reward is not None:
+            noises, kinds = ran.noisy_reward.noises()
+            named["noise"] = np.array([number_in(self._slow.noises, x) for x in noises])[kinds]
         parts.add(
             rows[batch.rows.get()],
             named | {"reward": ran.rewards, "probability": chances},

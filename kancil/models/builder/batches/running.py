@@ -12,9 +12,19 @@ import numpy as np
 from kancil.models.builder.batches import rewriting
 from kancil.models.builder.batches.arrays import LaneArray
 from kancil.models.builder.batches.batch import Batch, Unsupported
+from kancil.models.builder.batches.drawn import Quantity
 from kancil.models.builder.batches.draws import BatchDraws
 from kancil.models.builder.batches.functions import Library, is_itself
-from kancil.models.builder.batches.lanes import BOOL, FLOAT, Lanes, Value, cast, is_lanes, is_number
+from kancil.models.builder.batches.lanes import (
+    BOOL,
+    FLOAT,
+    Lanes,
+    Value,
+    cast,
+    is_lanes,
+    is_number,
+    values_of,
+)
 from kancil.models.builder.batches.masks import MASKS, Sites
 from kancil.models.builder.batches.packing import LaneDecoder, Packed
 from kancil.models.builder.batches.ranges import Places, Quantiles, Ranges
@@ -24,7 +34,7 @@ from kancil.models.builder.state.variables import State
 from kancil.models.builder.stops import Crash, Nondeterminism
 from kancil.models.builder.symbolic.clocks import Truncation
 from kancil.models.builder.symbolic.texts import is_only_shown
-from kancil.models.builder.validation.concrete import TOO_NARROW
+from kancil.models.builder.validation.concrete import TOO_NARROW, are_close
 
 
 class FinishedRun(NamedTuple):
@@ -37,6 +47,7 @@ class FinishedRun(NamedTuple):
     rewards: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
+    noisy_reward: Quantity | None  # then `rewards` has its means
     truncation: Truncation | None = None  # if it depends on a symbolic value
 
     def probabilities(self) -> np.ndarray:
@@ -101,15 +112,23 @@ class BatchRunner:
                 lanes = np.append(lanes, taken[rng.randrange(len(taken))])
         packed = zip(lanes, ran.state.at(lanes), ran.observation.at(lanes), strict=True)
         for lane, state, observation in packed:
-            numbers = [x.number(lane, rng) for x in ran.draws if isinstance(x, Quantiles)]
+            quantiles = {x: x.number(lane, rng) for x in ran.draws if isinstance(x, Quantiles)}
             choices = [x.choices(lane, rng) for x in ran.draws if isinstance(x, Places)]
             place, action = divmod(int(ran.batch.rows.get()[lane]), sandbox.actions.n)
             endings = bool(ran.terminated[lane]), bool(ran.truncated[lane])
             expected = Outcome(observation, float(ran.rewards[lane]), *endings, state)
+            noisy, numbers = ran.noisy_reward, list(quantiles.values())
+            paid = None if noisy is None else noisy.at_quantile(lane, quantiles[noisy.draw])
             for sample in self._samples if tries_all else [rng.choice(self._samples)]:
                 real = self._real_outcome(self.states[place], action, sample, choices, numbers)
                 if real and real.truncation and ran.truncation:
                     real = real._replace(truncation=False, state=state)
+                if real and paid is not None:
+                    real = (
+                        real._replace(reward=expected.reward)
+                        if are_close(real.reward, paid)
+                        else None
+                    )
                 if real != expected:
                     return False
         return True
@@ -185,8 +204,8 @@ class BatchRunner:
             if type(reward) is LaneArray and reward.size == 1:
                 reward = reward.elements.item()
             results = [
-                _column(batch, *each)
-                for each in ((reward, FLOAT), (terminated, BOOL), (truncated, BOOL))
+                reward if type(reward) is Quantity else _column(batch, reward, FLOAT),
+                *(_column(batch, each, BOOL) for each in (terminated, truncated)),
             ]
             mask = None if sandbox.has_masks and results[1] else sandbox.mask_of(observation, info)
             if mask is not None and not sandbox.has_masks:
@@ -208,13 +227,15 @@ class BatchRunner:
             moves = len(batch.moves)
             state = Packed(variables.encoder, variables.packed(mask, hides_draws=False))
             seen = Packed(sandbox.observations, sandbox.pack_observation(observation))
-        rewards, terminated, truncated = (
-            np.broadcast_to(x.values if is_lanes(x) else x, batch.n) for x in results
-        )
+        noisy = results[0] if type(results[0]) is Quantity else None
+        results[0] = results[0] if noisy is None else noisy.means()
+        rewards, terminated, truncated = (np.broadcast_to(values_of(x), batch.n) for x in results)
         if not np.isfinite(rewards).all() or len(self._draws.made) < len(batch.ranges):
             raise Unsupported()
         sandbox.note_what_was_written({}, is_reset=False, terminated=bool(terminated.all()))
-        return FinishedRun(batch, self._draws.made, state, seen, rewards, terminated, truncated)
+        return FinishedRun(
+            batch, self._draws.made, state, seen, rewards, terminated, truncated, noisy
+        )
 
 
 def _column(batch: Batch, value: Value, dtype: np.dtype) -> Value:
@@ -227,10 +248,18 @@ def _column(batch: Batch, value: Value, dtype: np.dtype) -> Value:
     return column
 
 
+def _noises_of(ran: FinishedRun) -> object:
+    if ran.noisy_reward is None:
+        return None
+    noises, kinds = ran.noisy_reward.noises()
+    return noises, kinds.tobytes()
+
+
 def _agree(one: FinishedRun, other: FinishedRun) -> bool:
     """After a truncation it no longer matters what the state is."""
     return (
         np.array_equal(one.rewards, other.rewards)
+        and _noises_of(one) == _noises_of(other)
         and np.array_equal(one.terminated, other.terminated)
         and one.observation.is_like(other.observation)
         and (bool(other.truncated.all()) or one.state.is_like(other.state))

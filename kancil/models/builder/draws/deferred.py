@@ -168,6 +168,9 @@ class Deferred:
     def __array__(self, dtype: Any = None, copy: object = None) -> np.ndarray:
         return np.asarray(self.read(), dtype)
 
+    def __array_function__(self, function: Any, _: object, inputs: tuple, more: dict) -> object:
+        return _on_what_is_read(function, inputs, more)
+
     def __copy__(self, _: object = None) -> "Deferred":
         """A second object would be a second draw."""
         return self
@@ -179,6 +182,13 @@ class Deferred:
 
 def as_read(value: object) -> Any:
     return value.read() if type(value) in DEFERRED else value  # type: ignore[attr-defined]
+
+
+def _on_what_is_read(function: Callable[..., object], inputs: tuple, more: dict) -> object:
+    def read(value: Any) -> object:
+        return type(value)(map(read, value)) if type(value) in (list, tuple) else as_read(value)
+
+    return function(*map(read, inputs), **{name: read(each) for name, each in more.items()})
 
 
 def _reading(function: Callable[..., object], is_reflected: bool = False) -> Callable[..., object]:
@@ -260,8 +270,7 @@ class DeferredArray(NDArrayOperatorsMixin):
             and all(each is None or self._is_constant(each) for each in inputs[1:])
         ):
             return self._each(function, (), inputs[1:])
-        plain = (list(map(as_read, x)) if type(x) in (list, tuple) else as_read(x) for x in inputs)
-        return function(*plain, **more)
+        return _on_what_is_read(function, inputs, more)
 
     def _is_constant(self, operand: Any) -> bool:
         is_table = type(operand) is np.ndarray and operand.dtype.kind in "iuf"

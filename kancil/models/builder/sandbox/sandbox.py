@@ -265,7 +265,7 @@ class Sandbox:
     def trial(self) -> Iterator[None]:
         """If a run inside is stopped, nothing is learned from that."""
         traits, concrete = dict(self.symbols.traits), set(self.symbols.concrete)
-        dead = dict(self.state.dead.classes)
+        dead, sites = dict(self.state.dead.classes), dict(self.ahead.sites)
         try:
             yield
         except (OutOfBudget, Prepare):
@@ -273,7 +273,7 @@ class Sandbox:
         except Stop:
             self._stopper.pending = None
             self.symbols.traits, self.symbols.concrete = traits, concrete
-            self.state.dead.classes = dead
+            self.state.dead.classes, self.ahead.sites = dead, sites
 
     def charge(self, calls: float) -> None:
         self.calls += calls

@@ -339,6 +339,8 @@ class ObjectGraph:
                 continue
             self.spaces[base] = vars(base)
             for name, value in list(vars(base).items()):
+                if name.startswith("__annotate"):  # since Python 3.14, code that gives annotations
+                    continue
                 if _is_data(name, value, in_class=False) or isinstance(value, FunctionType):
                     is_data = _is_data(name, value, in_class=True)
                     self._add_variable(Variable(Namespace(base), name, (base, name)), True, is_data)

@@ -56,7 +56,7 @@ class ConcreteCheck:
                 real = sandbox.choices.again_with_numbers(run, shares[turn % len(shares)])
             except (Crash, Nondeterminism):
                 real = None
-            if real and noisy is not None and _are_close(real.reward, noisy.real_value()):
+            if real and noisy is not None and are_close(real.reward, noisy.real_value()):
                 real = real._replace(reward=found.reward, noise=found.noise)
             if real != expected and not (real and self._agree(real, expected)):
                 raise self._doubt(suspects)
@@ -81,6 +81,6 @@ class ConcreteCheck:
         return symbols.concretise(counters or names)
 
 
-def _are_close(one: float, other: float) -> bool:
+def are_close(one: float, other: float) -> bool:
     """A sum of draws is added up in another order, and perhaps in float32."""
     return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-9)
