@@ -83,17 +83,23 @@ def cells_of(path: Path) -> list[CodeCell]:
 def run_cells(cells: Iterable[CodeCell], variables: dict[str, Any]) -> list[BaseException]:
     """Until their end or `StopProgram`. It gives what they raised, as a notebook goes on."""
     errors: list[BaseException] = []
-    for cell in cells:
-        try:
-            exec(compile(cell.source, cell.name, "exec", dont_inherit=True), variables)
-        except StopProgram:
-            break
-        except MemoryError:
-            raise
-        except (Exception, SystemExit) as error:
-            if not (isinstance(error, SystemExit) and not error.code):
-                errors.append(error)
+    with suppress(StopProgram):
+        for cell in cells:
+            with noting(errors):
+                exec(compile(cell.source, cell.name, "exec", dont_inherit=True), variables)
     return errors
+
+
+@contextmanager
+def noting(errors: list[BaseException]) -> Iterator[None]:
+    """What the program raises goes into the list, unless it exits in order or lacks memory."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, SystemExit) or error.code:
+            errors.append(error)
 
 
 def make_as_meant(id: Any, *arguments: Any, **settings: Any) -> gym.Env:
@@ -170,7 +176,7 @@ def unattended(cells: Iterable[CodeCell] = ()) -> Iterator[None]:
         stack.enter_context(silence())
         may_plot = any("matplotlib" in cell.source for cell in cells)
         if may_plot or "matplotlib.pyplot" in sys.modules:  # it is slow to import
-            for name in ("use", "style.use", "pyplot.show", "pyplot.pause"):
+            for name in ("use", "style.use", "pyplot.show", "pyplot.pause", "pyplot.savefig"):
                 stack.enter_context(patch(f"matplotlib.{name}", _nothing))
         if any("pygame" in cell.source for cell in cells):
             with suppress(ImportError):

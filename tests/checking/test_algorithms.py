@@ -184,3 +184,7 @@ def test_it_says_what_it_could_not_rule_out():
     assert check.ok and not check.exhaustive and "no-discount" in check.notes[0]
     with pytest.raises(ValueError, match="Say which alpha"):
         kancil.check_algorithm(program(PAIRS), "q-learning", gamma=1)
+
+
+def test_a_learner_may_drop_the_time_limit_by_unwrapping():
+    assert checked(ARRAY, "env.step", "env.unwrapped.step", " or truncated", "").findings == []

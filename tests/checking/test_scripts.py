@@ -60,6 +60,12 @@ def value_iteration(P, gamma=0.9, max_iterations=3):
         V = [max(sum(p * (r + gamma * V[t] * (not d)) for p, t, r, d in row) for row in P[s].values()) for s in P]
     return V
 """
+IN_ARRAYS = """
+rng = np.random.default_rng(0)
+T, R, V = rng.dirichlet([1] * 6, (2, 6)), rng.normal(size=(6, 2)), np.zeros(6)
+for _ in range(200):
+    V = (R + 0.9 * (T @ V).T).max(axis=1)
+"""
 AVERAGES = MAKES + MONTE_CARLO.replace("train", "run").replace("300", "3000").replace("0.3", "1") + "run(env, 0.9)"  # fmt: skip
 
 CASES = [
@@ -69,6 +75,7 @@ CASES = [
     ("", "q-learning", SCRIPT, "step * (", "visits[s, a] ** -0.6 * ("),
     ("", "q-learning", SCRIPT, *LAKE, "visits[s, a] += 1", "r = r or -0.01 - terminated"),
     ("", "q-learning", OWN_CLASS),
+    ("", "q-learning", SCRIPT, "truncated, _", "truncated, info", "Q[s2].max()", "Q[s2][info['action_mask'] == 1].max()"),
     ("", "q-learning", SCRIPT, " or truncated", ""),
     ("", "sarsa", OWN_CLASS, *DELAYED),
     ("", "sarsa", BOTH),
@@ -81,6 +88,8 @@ CASES = [
     ("no-bootstrap", "q-learning", SCRIPT, *LAKE, "10**6", "500", "Q[s2].max()", "0"),
     ("", "value-iteration", PLANS),
     ("", "value-iteration", FEW_SWEEPS),
+    ("", "value-iteration", IN_ARRAYS),
+    ("unexplained", "value-iteration", IN_ARRAYS, ".max(", ".mean("),
     ("", "monte-carlo", AVERAGES),
     ("wrong-return", "monte-carlo", AVERAGES, "r + gamma * G", "G + gamma**t * r"),
     ("other-algorithm", "sarsa", SCRIPT, "10**6", "50"),
@@ -92,6 +101,7 @@ CASES = [
     ("misplaced-bracket", "value-iteration", PLANS, "p * (r + gamma", "r + p * (gamma"),
     ("unexplained", "q-learning", SCRIPT, "10**6", "9", "s, done = s2,", "Q *= 0.999; s, done = s2,"),
     ("unexplained", "q-learning", "import a_package_of_its_author"),
+    ("unexplained", "q-learning", "from gymnasium.envs.toy_text import TaxiEnv\nenv = TaxiEnv()\nenv.reset()\ns, r, done, _ = env.step(0)"),
     ("crash", "q-learning", SCRIPT, "Q[s2].max()", "nothing"),
 ]  # fmt: skip
 

@@ -48,6 +48,9 @@ def judged(recording: Recording, name: str, wanted: Mapping[str, float]) -> Chec
             (history.read_each_episode if name == "monte-carlo" else history.read_each_step)()
             if history.is_about_steps and len(history.updates) >= FEWEST_UPDATES:
                 check = _Diagnosis(history, recording, name, wanted).check()
+                if not check.ok and name == "q-learning" and history.hide_masked_actions():
+                    masked = _Diagnosis(history, recording, name, wanted).check()
+                    check = masked if masked.ok else check
                 if check.ok:
                     return replace(check, findings=check.findings + _of_the_loop(recording))
                 checks.append(check)

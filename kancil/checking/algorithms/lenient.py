@@ -78,8 +78,8 @@ class LenientEnv(gym.Env):
     def step(self, action: Any) -> Any:
         *result, info = self._inner.step(action)
         if self._watcher:
-            bare = self._inner.unwrapped
-            result = list(self._watcher.on_step(bare, action, tuple(result), self._has_new_step))
+            step = action, tuple(result), self._has_new_step, info.get("action_mask")
+            result = list(self._watcher.on_step(self._inner.unwrapped, *step))
         if self._has_new_step:
             return (*result, info)
         observation, reward, terminated, truncated = result

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from kancil.checking.algorithms.diagnosis import as_unexplained, judged
 from kancil.checking.algorithms.variables import WatchedTable, key_of, may_be_a_table, users_frames
-from kancil.checking.algorithms.watching import MOST_SECONDS, Recording, SeenStep
+from kancil.checking.algorithms.watching import SECONDS_OF_HURRY, Recording, SeenStep
 from kancil.checking.findings import Check
 from kancil.checking.running import CodeCell, StopProgram
 from kancil.code import is_users_file
@@ -51,6 +51,7 @@ class _Updates(Recording):
 class OwnLoops:
     def __init__(self, cells: list[CodeCell], name: str, wanted: Mapping[str, float]) -> None:
         self._name, self._wanted = name, wanted
+        self._may_step = any(".step(" in cell.source for cell in cells)  # after it has planned
         self._outline = cache(lambda file: _outline(file, dict(cells)))
         self._updates: dict[object, _Updates | None] = {}  # None once they have been judged
         self._checks: list[Check] = []
@@ -103,7 +104,7 @@ class OwnLoops:
         return on_line
 
     def _add_step(self, frame: FrameType, assignment: _Assignment) -> None:
-        if time.process_time() > self._deadline:
+        if time.process_time() > self._deadline and not self._may_step:
             raise StopProgram
         key, scopes = (frame.f_code, assignment.table), (frame.f_globals, frame.f_locals)
         if self._updates.get(key, True) is None:
@@ -127,10 +128,10 @@ class OwnLoops:
         updates.add(SeenStep(state, action, 0.0, *ending, self._episode, updates.epsilon))
         updates.candidates.append(rewards)
         self._idle_lines = 0
-        if updates.table.learned >= ENOUGH_UPDATES:
+        if updates.table.learned >= ENOUGH_UPDATES or len(steps) >= 4 * ENOUGH_UPDATES:
             self._judge(key)
             # The file may hold another learner further on.
-            self._deadline = min(self._deadline, time.process_time() + MOST_SECONDS)
+            self._deadline = min(self._deadline, time.process_time() + SECONDS_OF_HURRY)
             if self._checks[-1].ok:
                 raise StopProgram
 

@@ -1,6 +1,7 @@
 """Judging a planner on its own environment: do its values satisfy the Bellman equation there?"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from kancil.checking.algorithms.program import tables_in
 from kancil.checking.findings import Check, Finding
 
 CLOSE, EXACT = 2e-3, 1e-5  # of the largest value
-FEWEST_VALUES, MOST_OUTCOMES = 3, 1_000_000
+FEWEST_VALUES, MOST_OUTCOMES, MOST_GUESSES = 3, 1_000_000, 8
 
 
 class OwnModel:
@@ -29,9 +30,8 @@ class OwnModel:
         self.chances, after, self.rewards, ends = np.moveaxis(np.array(filled, dtype=float), 3, 0)
         self.after, self.ends = after.astype(int), ends.astype(bool)
         self.shape = self.after.shape[:2]
-        self.acts = ~np.isin(
-            range(len(rows)), self.after[self.ends]
-        )  # the others may hold anything
+        # A terminal state may hold anything.
+        self.acts = ~np.isin(range(len(rows)), self.after[self.ends])
         if not np.allclose(self.chances.sum(axis=2), 1) or self.after.max() >= len(rows):
             raise ValueError("it is no table of outcomes")
 
@@ -55,14 +55,43 @@ def models_among(values: Iterable[Any]) -> Iterator[OwnModel]:
                 continue
 
 
+def _models_in_arrays(values: Iterable[Any]) -> Iterator[OwnModel]:
+    """Each array that may hold the chances of next states, with each that may hold the rewards."""
+    arrays = {id(x): x for x in values if isinstance(x, np.ndarray) and x.dtype.kind in "fi"}
+    cubes = [each for each in arrays.values() if each.ndim == 3]
+    for axes in ((0, 1, 2), (1, 0, 2)):  # the state or the action comes first
+        for cube, rewards in product(cubes, arrays.values()):
+            chances = cube.transpose(axes)
+            n, m, n_next = chances.shape
+            if rewards is cube or n != n_next or not np.allclose(chances.sum(axis=2), 1):
+                continue
+            if rewards.shape == cube.shape:
+                by_outcome = rewards.transpose(axes)
+            elif rewards.shape in ((n, m), (n,)):
+                by_outcome = np.broadcast_to(rewards.reshape(n, -1, 1), chances.shape)
+            else:
+                continue
+            P = [
+                [
+                    [(p[t], t, r[t], False) for t in np.flatnonzero(p)]
+                    for p, r in zip(*row, strict=True)
+                ]
+                for row in zip(chances, by_outcome, strict=True)
+            ]
+            yield from models_among([P])
+
+
 def judged_on_its_own(
     models: Iterable[OwnModel], results: list[Any], name: str, wanted: Mapping[str, float]
 ) -> Check:
     """`results` is all that the program has left, which may hold values and policies."""
     checks = [check for each in models if (check := _judged(each, results, name, wanted))]
+    if not checks:  # an array may be taken for the wrong thing, so this never accuses
+        guesses = islice(_models_in_arrays(results), MOST_GUESSES)
+        checks = [c for each in guesses if (c := _judged(each, results, name, wanted)) and c.ok]
     if not checks:
         return unexplained(
-            "None of the program's arrays satisfies the Bellman equation of a table `P` that it "
+            "None of the program's arrays satisfies the Bellman equation of a model that it "
             "holds. It may stop early, or keep its model or its values in another form."
         )
     return min(checks, key=lambda check: not check.ok)

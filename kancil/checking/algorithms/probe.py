@@ -7,6 +7,7 @@
   back is as it was after those steps, however long the program trains.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -43,6 +44,13 @@ class Probe(gym.Env):
         self._one_use, self._episode = list(ONE_USE), list[ProbeStep]()
         self._state: int | None = None
         self._has_ended = False
+
+    @cached_property
+    def unwrapped(self) -> "Probe":
+        """The same probe. Programs play it in this form to do without the time limit."""
+        bare = object.__new__(_Untimed)
+        bare.__dict__ = vars(self)
+        return bare
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=None if seed is None else int(seed))
@@ -91,3 +99,9 @@ class Probe(gym.Env):
         if role is not None:
             return reward, LAST, False, role == CUT_OFF and self._truncates
         return reward, (state + action + int(self._chance.integers(3))) % (LAST + 1), False, False
+
+
+class _Untimed(Probe):
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
+        self._truncates = False
+        return super().step(action)

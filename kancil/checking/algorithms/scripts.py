@@ -31,6 +31,7 @@ from kancil.checking.running import (
     as_main,
     cells_of,
     making_with,
+    noting,
     run_cells,
     unattended,
 )
@@ -57,7 +58,7 @@ MAY_BE_OURS = (
     *(ImportError, OSError, EOFError, AttributeError, TypeError, SystemExit),
     gym.error.Error,
 )
-_MAY_RUN_ELSEWHERE = re.compile(r"\binput\(|\.render\(|argv|tkinter|pygame|import gym\b")
+_MAY_RUN_ELSEWHERE = re.compile(r"\binput\(|\.render\(|argv|tkinter|pygame|(import|from) gym\b")
 
 
 def check_file(path: Path, name: str, member: str, settings: Mapping[str, Any]) -> Check:
@@ -160,15 +161,9 @@ def _define(path: Path, cells: list[CodeCell], variables: dict[str, Any]) -> lis
         for cell, tree in zip(cells, _parsed(cells), strict=True):
             flags = __future__.annotations.compiler_flag * ("import annotations" in cell.source)
             for statement in tree.body:
-                try:
+                with suppress(StopProgram), noting(errors):
                     code = compile(ast.Module([statement], []), cell.name, "exec", flags, True)
                     exec(code, variables)
-                except StopProgram:
-                    pass
-                except MemoryError:
-                    raise
-                except (Exception, SystemExit) as error:
-                    errors.append(error)
     return errors
 
 
@@ -209,7 +204,8 @@ def _check_script(
 def _crashed(error: BaseException, cells: list[CodeCell]) -> Check:
     message = f"The program {crash(error).what}."
     # A notebook's cells may have been run in another order.
-    is_unsure = len(cells) != 1 or _MAY_RUN_ELSEWHERE.search(cells[0].source)
+    is_unsure = len(cells) != 1 or bool(_MAY_RUN_ELSEWHERE.search(cells[0].source))
+    is_unsure |= "values to unpack" in str(error)  # another year's `step` or `reset`
     if is_unsure or any(isinstance(each, MAY_BE_OURS) for each in (error, error.__cause__)):
         return unexplained(f"{message} It may run on its author's computer.")
     return Check("", [Finding("crash", message)])

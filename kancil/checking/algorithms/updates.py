@@ -34,7 +34,6 @@ class TableHistory:
         state: whose entry a step changes: the state "left", the "next", or the episode's "first".
         is_about_steps: whether the entries that change have to do with the steps at all.
         has_strays: whether a step often changes other entries too, as traces and planning do.
-        lacks_endings: whether the row of an episode's last state was often unknown.
     """
 
     def __init__(self, table: WatchedTable, steps: list[SeenStep], has_actions: bool) -> None:
@@ -59,17 +58,18 @@ class TableHistory:
         if isinstance(first, dict):
             self._values = {self._entry(key): x for key, x in first.items()}
             every = [*self._values, *(entry for each in self._changes.values() for entry in each)]
-            self._columns = list(dict.fromkeys(column for _, column in every))
+            columns = dict.fromkeys(column for _, column in every)
+            # None stands for "no action", which some tables give to their terminal states.
+            self._columns = [each for each in columns if each is not None or not has_actions]
         else:
             self._columns = list(range(self._first.shape[-1])) if has_actions else [None]
         self.updates: list[SeenUpdate] = []
         self.state, self.is_about_steps, self.has_strays = "left", False, False
-        self.lacks_endings = False
 
     def read_each_step(self) -> None:
         self._undo_delay()
         rows, next_rows = self._rows()
-        own = strays = counts = unknown_endings = 0
+        own = strays = counts = 0
         for episode in self._episodes:
             updates, is_a_test = [], True
             rewards = [self._steps[t].reward for t in episode]
@@ -83,7 +83,6 @@ class TableHistory:
                 is_a_test &= entry not in changed
                 counts += entry in changed and changed[entry] - 1 in (0, self._value(entry))
                 is_known = t in rows and t in next_rows and entry[1] in self._columns
-                unknown_endings += step.terminated and t not in next_rows
                 if is_known and not others:
                     then = self._steps[t + 1] if t != episode[-1] else None
                     updates.append(self._update(t, entry, next_rows[t], then, rewards, time))
@@ -91,7 +90,6 @@ class TableHistory:
             self.updates += [] if is_a_test else filter(_tells_something, updates)
         self.is_about_steps = own > max(counts / 0.9, len(self._changes) / 2)
         self.has_strays = strays > MOST_STRAYS * own
-        self.lacks_endings = unknown_endings > 0
         self._keep_some()
 
     def read_each_episode(self) -> None:
@@ -114,6 +112,13 @@ class TableHistory:
             self._values |= changed
         self.is_about_steps = own > counts / 0.9
         self._keep_some()
+
+    def hide_masked_actions(self) -> bool:
+        """Give them the worst value of their row. It returns whether there were masks."""
+        masked = [u for u in self.updates if np.shape(u.step.allowed) == (len(u.next_row),)]
+        for each in masked:
+            each.next_row[:] = np.where(each.step.allowed, each.next_row, min(each.next_row))
+        return bool(masked)
 
     def _undo_delay(self) -> None:
         """Some SARSAs update an entry only after the next step. Count that as its own step's."""

@@ -90,12 +90,12 @@ class WatchedTable:
         if isinstance(self._seen, dict):
             self.first = dict(_entries(self._seen.items()))
 
-    def look(self, step: int) -> int:
-        """Note what has changed since the last look. It returns how many entries have."""
+    def look(self, step: int) -> None:
+        """Note what has changed since the last look."""
         seen, now = self._seen, _snapshot(self.table)
         if isinstance(now, dict):
             if now == seen:
-                return 0
+                return
             differing = [(key, row) for key, row in now.items() if seen.get(key) != row]
             before = dict(_entries((key, seen[key]) for key, _ in differing if key in seen))
             if any(isinstance(r, list) and len(r) != len(seen.get(k, r)) for k, r in differing):
@@ -106,7 +106,7 @@ class WatchedTable:
                 raise ValueError("a list that grows is a log")
             places = np.flatnonzero(now != seen)
             if not len(places):
-                return 0
+                return
             places = places[~np.isnan(now.flat[places])]
             keys = zip(
                 *(each.tolist() for each in np.unravel_index(places, now.shape)), strict=True
@@ -116,7 +116,6 @@ class WatchedTable:
         if changed:
             self.changes[step] = changed
             self.learned += not all(each.is_integer() for each in changed.values())
-        return len(changed)
 
 
 def _snapshot(table: Any) -> Any:

@@ -40,6 +40,7 @@ class SeenStep(NamedTuple):
     truncated: bool
     episode: int
     epsilon: float  # the program's variable of that name, or NaN
+    allowed: Any = None  # the next state's `action_mask`, as Taxi gives one
 
 
 class Recording:
@@ -140,7 +141,9 @@ class Watcher:
         state = None if observation is None else key_of(observation)
         self._places[id(env)] = state, self._episodes, False
 
-    def on_step(self, env: object, action: Any, result: tuple, tells_truncation: bool) -> tuple:
+    def on_step(
+        self, env: object, action: Any, result: tuple, tells_truncation: bool, allowed: Any = None
+    ) -> tuple:
         """`result` is (observation, reward, terminated, truncated). It returns what to pass on."""
         self.count += 1
         if self.is_cut_short:
@@ -167,7 +170,8 @@ class Watcher:
         recording.tells_truncation &= tells_truncation
         recording.steps_past_truncation += was_truncated
         outcome = float(reward), key_of(observation), bool(terminated), truncated and not terminated
-        recording.add(SeenStep(state, key_of(action)[0], *outcome, episode, recording.epsilon))
+        action = key_of(action)[0]
+        recording.add(SeenStep(state, action, *outcome, episode, recording.epsilon, allowed))
         self._episodes += bool(terminated)
         episode = self._episodes if terminated else episode
         self._places[id(env)] = outcome[1], episode, outcome[3]

@@ -26,6 +26,7 @@ from kancil.checking.running import (
     cells_of,
     make_as_meant,
     making_with,
+    noting,
     run_cells,
     unattended,
 )
@@ -88,15 +89,10 @@ def _call(
 ) -> list[BaseException]:
     parameters = inspect.signature(train).parameters
     given = {key: x for key, x in settings.items() if key != "gamma" or key in parameters}
-    try:
+    errors: list[BaseException] = []
+    with suppress(StopProgram), noting(errors):
         train(*[make()] if parameters else [], **given)
-    except StopProgram:
-        pass
-    except MemoryError:
-        raise
-    except (Exception, SystemExit) as error:
-        return [error]
-    return []
+    return errors
 
 
 def _checked(play: Play, name: str, gamma: float | None, sources: list[str]) -> Check:

@@ -16,7 +16,7 @@ from kancil.checking.deep.tally import ChoiceTally
 from kancil.checking.running import StopProgram
 
 PROBE_ID = "KancilProbe-v0"
-RIGHT, WRONG = 0, 1
+RIGHT = 0  # as a choice; the other is 1
 
 
 class ProbeEnv(gym.Env):
