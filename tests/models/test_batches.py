@@ -266,6 +266,11 @@ def test_any_arithmetic_gives_the_same_rewards_to_the_last_bit(expression, tmp_p
         "np.float32(0.1) * self.x == 0.1 * self.x",
         "np.arange(12).reshape(3, 4)[self.x % 3 - 1, d] + np.arange(4)[:d].sum()",
         "(self.x, d) < (3, 2) or [d] == [self.x]",
+        "np.std([d, 0.3, self.x]) + np.mean(np.float32([0.1] * 9) * d) + np.median([d, a, 2])",
+        "np.count_nonzero([d, a]) / 2 + np.diff(np.cumsum([d, self.x, 3]))[a] + np.ptp([d, 2])",
+        "np.array([[d, 1, a], [self.x, 5, 6]])[a - 1, self.x - d]",
+        "np.r_[d, np.array([a, 2], np.int8)].sum() + np.r_[0.5, d][1]",
+        "(np.eye(4)[d] - np.eye(4)[a] * 2)[1] + sum([[1, 2], [3, 4]][a]) + len(['', 'ab'][a])",
         "d - d + (d < d) + (d - self.x > d - 3) + min(d, 2 - d)",
     ],
 )
@@ -287,6 +292,7 @@ def test_code_in_which_a_stand_in_could_show(expression, tmp_path):
         "min(9, max(0, round(self.x + rng.normal(0, 0.5))))",
         "int(np.clip(rng.normal(self.x, 1 + a), 2, 5))",
         "math.floor((self.x + 1) * rng.random() / 2 - d) + int(rng.uniform(-2, a))",
+        "round(min(1.0, abs(self.x / 7 + rng.normal(0, 0.1))), 1)",
         "int(max(0.0, min(4.0, random.gauss(self.x, 1) + d)))",
     ],
 )

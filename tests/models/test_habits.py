@@ -472,6 +472,34 @@ def test_a_count_that_something_stops_is_not_called_endless(is_over):
     assert MDP.from_env(Backlog(is_over)).n_states > 5_000
 
 
+class Gambler(gym.Env):
+    """Only the mask keeps the capital from passing the goal."""
+
+    def __init__(self, goal):
+        self.goal = goal
+        self.observation_space, self.action_space = Discrete(goal + 1), Discrete(goal // 2 + 1)
+
+    def info(self):
+        stakes = np.arange(self.action_space.n)
+        return {"action_mask": (stakes > 0) & (stakes <= min(self.cash, self.goal - self.cash))}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cash = self.goal // 2
+        return self.cash, self.info()
+
+    def step(self, stake):
+        self.cash += stake if self.np_random.random() < 0.4 else -stake
+        is_over = self.cash in (0, self.goal)
+        return self.cash, float(self.cash == self.goal), is_over, False, self.info()
+
+
+def test_a_capital_that_a_mask_bounds_is_not_called_endless(monkeypatch):
+    """Bold play is best: from half the goal, it wins with the coin's chance."""
+    monkeypatch.setattr(pipeline, "FIRST_DIAGNOSIS", 500)
+    assert optimum(Gambler(60), 1) == pytest.approx(0.4)
+
+
 def test_a_total_is_not_called_endless_while_the_items_run_out():
     class Basket(Backlog):
         action_space = Discrete(11)

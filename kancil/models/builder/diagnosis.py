@@ -31,7 +31,8 @@ def refuse_an_endless_counter(sandbox: Sandbox, search: Search) -> None:
     """Unless something else, such as a count of days, runs out and ends the episode first."""
     if search.has_a_last_depth:
         return
-    recent = list(islice(reversed(search.states), RECENT_STATES))
+    if not (recent := list(islice(search.latest_states(), RECENT_STATES))):
+        return
     endless = []
     for name, (first, middle, last) in _progress(sandbox, search).items():
         changes = _gains(sandbox, recent[0], name, 1) if first != last else []
@@ -47,7 +48,7 @@ def refuse_an_endless_counter(sandbox: Sandbox, search: Search) -> None:
         ahead = list(_best_gains_ahead(sandbox, recent, name, walked, sign))
         if all(best and max(best) > 0 and min(best) > -FAR / 2 for best in ahead):
             # From the latest state, the episode may be all but over.
-            if any(_keeps_growing(sandbox, each, name, sign) for each in recent):
+            if any(_keeps_growing(sandbox, each, name, sign, last) for each in recent):
                 begin, end = sorted((first, last), reverse=sign < 0)
                 endless.append(_growth(sandbox, name, begin, end, search))
         elif only_advances and not all(map(any, ahead)):  # it comes to a halt
@@ -72,8 +73,8 @@ def _best_gains_ahead(
         yield [max(gains) for each in moved if (gains := _gains(sandbox, each, name, sign))]
 
 
-def _keeps_growing(sandbox: Sandbox, state: State, name: str, sign: int) -> bool:
-    """Whether a long greedy walk still adds to it. Items to take, or cells to fill, run out."""
+def _keeps_growing(sandbox: Sandbox, state: State, name: str, sign: int, last: float) -> bool:
+    """Whether a long greedy walk adds to it all the way. Items to take would run out."""
     rng, values = random.Random(0), list[float]()
     with sandbox.trial():
         for _ in range(LONG_WALK):
@@ -81,9 +82,10 @@ def _keeps_growing(sandbox: Sandbox, state: State, name: str, sign: int) -> bool
                 break
             state = max(reached, key=reached.__getitem__)
             values.append(reached[state])
-    return len(values) == LONG_WALK and max(values[-LONG_WALK // 4 :]) > max(
-        values[: LONG_WALK // 2]
-    )
+    if len(values) < LONG_WALK:
+        return False
+    records = np.reshape(values, (4, -1)).max(axis=1)
+    return bool((np.diff(records) > 0).all() and records[-1] > sign * last)
 
 
 def _gains(sandbox: Sandbox, state: State, name: str, sign: int) -> list[float]:

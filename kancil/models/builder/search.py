@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -78,6 +78,11 @@ class Search:
     def longest_episode(self) -> int | None:
         """In steps, once the search is over. It is known only if the states hold the time."""
         return max(self._depths) + 1 if self._may_hold_the_time else None
+
+    def latest_states(self) -> Iterator[bytes]:
+        """Those in which an episode goes on, the last found first."""
+        pairs = zip(reversed(self.states), reversed(self._depths), strict=True)
+        return (state for state, depth in pairs if depth != NOT_QUEUED)
 
     def add(self, found: Expansion, depth: int = 0) -> Columns:
         """Queue the states in which these outcomes go on. Give them with the graph's numbers."""

@@ -18,14 +18,18 @@ from kancil.models.builder.batches.lanes import (
     binary,
     cast,
     choose,
+    dtype_of,
     is_continuous,
     is_lanes,
     is_number,
+    values_of,
 )
 
 LARGEST_ARRAY = 256  # elements
 _CHANGES_IN_PLACE = {"sort", "put", "resize", "partition", "itemset", "setflags", "byteswap"}
 _VIEWS = {"reshape", "ravel", "flatten", "squeeze", "transpose", "copy", "repeat"}
+_FUNCTIONS = {"sum", "min", "max", "any", "all", "clip", "dot", "argmax", "argmin", "mean", "std"}
+_FUNCTIONS |= {"var", "prod", "cumsum", "round"}
 
 
 class LaneArray(NDArrayOperatorsMixin):
@@ -50,10 +54,16 @@ class LaneArray(NDArrayOperatorsMixin):
         return np.array(numbers, self.dtype).reshape(self.shape)
 
     def at_lanes(self, lanes: np.ndarray) -> list[np.ndarray]:
-        rows = np.empty((len(lanes), self.size), self.dtype)
-        for place, element in enumerate(self.elements.flat):
-            rows[:, place] = element.values[lanes] if is_lanes(element) else element
-        return [row.reshape(self.shape).copy() for row in rows]
+        return [row.reshape(self.shape).copy() for row in self.rows(lanes)]
+
+    def rows(self, lanes: np.ndarray | None = None) -> np.ndarray:
+        """A flat row for each of these lanes, or for all."""
+        elements = self.example()[1]
+        rows = np.empty((self.batch.n if lanes is None else len(lanes), self.size), self.dtype)
+        for place, element in enumerate(elements):
+            is_whole = lanes is None or not is_lanes(element)
+            rows[:, place] = values_of(element) if is_whole else element.values[lanes]
+        return rows
 
     def real(self) -> np.ndarray:
         if lanes := [x for x in self.example()[1] if is_lanes(x)]:
@@ -78,17 +88,20 @@ class LaneArray(NDArrayOperatorsMixin):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: Value) -> Value:
-        if self.ndim == 1 and is_lanes(index) and index.dtype.kind in "iu":
-            found, *others = self.elements
-            for is_here, element in zip(self._places(index)[1:], others, strict=True):
-                found = choose(is_here, element, found)
-            return found
+        if self._is_one_element(index):
+            for element in filter(is_lanes, self.elements.flat):
+                element.prepare()
+            places = flat_places(self.batch, index, self.shape)
+            values = np.empty(self.batch.n, self.dtype)
+            for at in np.flatnonzero(np.bincount(places)).tolist():
+                np.copyto(values, values_of(self.elements.flat[at]), where=places == at)
+            return Lanes(self.batch, values, True)
         found = self.elements[_real_index(index)]
         return LaneArray(self.batch, found, self.dtype) if type(found) is np.ndarray else found
 
     def __setitem__(self, index: Value, value: Value) -> None:
         is_a_mask = type(index) is LaneArray and (index.dtype, index.shape) == (bool, self.shape)
-        if is_number(value) and (is_a_mask or (self.ndim == 1 and is_lanes(index))):
+        if is_number(value) and (is_a_mask or self._is_one_element(index)):
             places = index.elements.flat if is_a_mask else self._places(index)
             value = cast(value, self.dtype)
             for at, is_here in zip(np.ndindex(self.shape), places, strict=True):
@@ -144,26 +157,45 @@ class LaneArray(NDArrayOperatorsMixin):
             return lambda *given, **more: LaneArray(self.batch, method(*given, **more), self.dtype)
         if name == "T":
             return self.transpose()
-        if name in ("sum", "min", "max", "any", "all", "clip", "dot", "argmax", "argmin", "mean"):
+        if name in _FUNCTIONS:
             return functools.partial(self.batch.numpy, getattr(np, name), self)
         return self.batch.give_up() if name in _CHANGES_IN_PLACE else getattr(self.real(), name)
 
     __class__ = np.ndarray  # type: ignore[assignment]
 
-    def _places(self, index: Lanes) -> list[Lanes]:
+    def _is_one_element(self, index: Value) -> bool:
+        has_values = not any(map(is_continuous, self.elements.flat))
+        return has_values and is_a_place_by_lane(index, self.ndim)
+
+    def _places(self, index: Value) -> list[Value]:
         """For each element, the lanes that mean it."""
-        if index.dtype.kind not in "iu":
-            self.batch.give_up()
-        index.prepare()
-        self.batch.reject((index.values >= self.size) | (index.values < -self.size))
-        values, size = index.values, self.size
+        places = flat_places(self.batch, index, self.shape)
+        is_met = np.bincount(places, minlength=self.size) > 0
         return [
-            Lanes(self.batch, (values == at) | (values == at - size), False) for at in range(size)
+            met and Lanes(self.batch, places == at, False) for at, met in enumerate(is_met.tolist())
         ]
 
 
 for _function in (int, float, operator.index, str, repr):
     setattr(LaneArray, f"__{_function.__name__}__", lambda self, f=_function: f(self.real()))
+
+
+def is_a_place_by_lane(index: Value, ndim: int) -> bool:
+    """Whether it means one element of an array, and not the same one in all lanes."""
+    parts = index if type(index) is tuple else (index,)
+    are_whole = all(is_number(each) and dtype_of(each).kind in "iu" for each in parts)
+    return are_whole and len(parts) == ndim and any(map(is_lanes, parts))
+
+
+def flat_places(batch: Batch, index: Value, shape: tuple[int, ...]) -> np.ndarray:
+    """The lanes that are out of range are rejected. Under a mask some stay, and get any place."""
+    parts = index if type(index) is tuple else (index,)
+    for part in filter(is_lanes, parts):
+        part.prepare()
+    for part, size in zip(parts, shape, strict=True):
+        is_outside = (values_of(part) < -size) | (values_of(part) >= size)
+        batch.reject(np.broadcast_to(is_outside, batch.n))
+    return np.ravel_multi_index(tuple(map(values_of, parts)), shape, "wrap")
 
 
 def _real_index(index: Value) -> Value:

@@ -1,6 +1,7 @@
 """Draws in a batch. The slow way lists a draw's values, once for each set of its arguments."""
 
 import functools
+import inspect
 import random
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
@@ -128,7 +129,7 @@ class BatchDraws:
             if self._n_values > MOST_REMEMBERED:
                 self._listed, self._n_values = {}, 0
             spare = next(each for each in self._spare.all if type(each) is type(generator))
-            is_rising = getattr(draw, "__name__", "") != "choice"
+            is_rising = getattr(draw, "__name__", "") != "choice" or any(map(is_number, given[:1]))
             try:
                 listed = _by_the_slow_way(
                     functools.partial(draw, spare, *given, **more), spare.sequence, is_rising
@@ -142,7 +143,7 @@ class BatchDraws:
 
 def _by_the_slow_way(run: Callable[[], Value], sequence: ChoiceSequence, is_rising: bool) -> Listed:
     """A draw `is_rising` if a later choice gives a larger number."""
-    sequence.path, sequence.draws = [], []
+    sequence.path, sequence.draws, sequence.top_frame = [], [], inspect.currentframe()
     first, draws = sequence.follow(run, lambda _: 0), sequence.draws
     if type(first) is Continuous:
         (term,), shift = first.mean_and_noise()[1], first.what_is_known()[-1]  # type: ignore[index]

@@ -21,6 +21,8 @@ from kancil.models.builder.batches.arrays import (
     LaneArray,
     apply_ufunc,
     each,
+    flat_places,
+    is_a_place_by_lane,
     objects,
 )
 from kancil.models.builder.batches.batch import Batch
@@ -38,7 +40,6 @@ from kancil.models.builder.batches.lanes import (
     is_continuous,
     is_lanes,
     is_number,
-    values_of,
 )
 from kancil.models.builder.grouping import distinct
 from kancil.models.builder.sandbox.built_ins import ALWAYS
@@ -57,6 +58,8 @@ _CHANGES_AN_ARGUMENT = {
     np.fill_diagonal,
     np.put_along_axis,
 }
+_ALONG_ROWS: set[Callable] = {np.mean, np.std, np.var, np.prod, np.median, np.ptp, np.count_nonzero}
+_ALONG_ROWS |= {np.argmax, np.argmin, np.sort, np.cumsum, np.diff}
 _PURE: dict[int, float] = {id(each): math.inf for each in (min, max, sum, round, *PYTHONS)}
 _PURE |= {id(x): 1 for x in (abs, len, ALWAYS["len"], any, all, np.sum, np.any, np.all)}
 _PURE |= {id(np.array_equal): 2, id(np.clip): 3}
@@ -206,21 +209,9 @@ class Library:
             return LaneArray.of(self.batch, [x for part in key for x in objects(part).flat], dtype)
         if type(key) in (int, str) or plain_class(table) not in _TABLES or not has_stand_ins(key):
             return table[key]
-        parts = key if type(key) is tuple else (key,)
-        is_one_element = type(table) is np.ndarray and len(parts) == table.ndim
-        if (
-            is_one_element
-            and table.dtype.char in "?bBhHiIlqefd"
-            and all(is_number(part) and dtype_of(part).kind in "iu" for part in parts)
-        ):
-            for part, size in zip(parts, table.shape, strict=True):
-                if is_lanes(part):
-                    part.prepare()
-                    self.batch.reject((part.values < -size) | (part.values >= size))
-            places = map(values_of, parts)
-            if self.batch.mask is not None:  # in the other lanes, they may be out of range
-                places = map(np.remainder, places, table.shape)
-            found = table[tuple(places)]
+        is_numeric = type(table) is np.ndarray and table.dtype.char in "?bBhHiIlqefd"
+        if is_numeric and is_a_place_by_lane(key, table.ndim):
+            found = table.flat[flat_places(self.batch, key, table.shape)]
             return self._checked(Lanes(self.batch, found, True))
         return self.by_value(lambda real: table[real], key, keeps_objects=True)
 
@@ -355,6 +346,8 @@ class Library:
             return None if "dtype" in more else self._rearranged(function, given, more)
         if more:
             return None
+        if function in _ALONG_ROWS and len(given) == 1 and objects(first).ndim == 1:
+            return self._along_rows(function, first)
         if function in _FOLDS and len(given) == 1:
             return self._folded(function, first)
         if function in (np.dot, np.matmul) and all(objects(x).ndim == 1 for x in given):
@@ -417,15 +410,19 @@ class Library:
         if not any(map(is_lanes, numbers)):
             return None
         if function is np.sum and dtype.kind == "f":  # NumPy adds in an order of its own
-            for number in filter(is_lanes, numbers):
-                number.prepare()
-            rows = np.empty((self.batch.n, len(numbers)), dtype)
-            for place, number in enumerate(numbers):
-                rows[:, place] = number.values if is_lanes(number) else number
-            return Lanes(self.batch, rows.sum(axis=1), True)
+            return Lanes(self.batch, array.rows().sum(axis=1), True)
         return functools.reduce(
             functools.partial(apply_ufunc, self.batch, _FOLDS[function]), numbers
         )
+
+    def _along_rows(self, function: Any, value: Value) -> Value:
+        """NumPy treats each row of a matrix as it would treat that row alone."""
+        example = self._dummy(function, (value,), {})
+        found = function(self.numpy(np.asarray, value).rows(), axis=1)
+        if found.ndim == 1:
+            return self._checked(Lanes(self.batch, found, type(example) not in PYTHONS))
+        columns = [Lanes(self.batch, np.ascontiguousarray(each), True) for each in found.T]
+        return LaneArray(self.batch, objects(columns), found.dtype)
 
     def _dummy(self, function: Any, given: tuple, more: dict) -> Any:
         """The real function's result for zeros, which has the right type."""
@@ -454,8 +451,11 @@ class Library:
         return sum(items, start)
 
     def _round(self, number: Value, *digits: Value) -> Value:
-        if is_continuous(number) and not digits:
-            return (number + 0.5).floor()
+        if is_continuous(number):
+            if not digits:
+                return (number + 0.5).floor()
+            unit = 10 ** as_real(digits[0])
+            return self.by_value(round, (number * unit + 0.5).floor() / unit, *digits)
         if is_lanes(number) and not digits and number.dtype == FLOAT:
             number.prepare()
             return as_pythons(Lanes(self.batch, np.rint(number.values), False), INT)

@@ -69,21 +69,18 @@ class Packed:
     def columns(self) -> list[np.ndarray]:
         return [lanes.values for _, lanes in self._columns]
 
-    def is_like(self, other: "Packed") -> bool:
-        ours, theirs = self.columns(), other.columns()
-        if (self._example, [at for at, _ in self._columns]) != (
-            other._example,
-            [at for at, _ in other._columns],
-        ):
-            return False
-        return all(map(np.array_equal, ours, theirs))
+    def is_like(self, other: "Packed", count: int) -> bool:
+        return np.array_equal(self._matrix(np.arange(count)), other._matrix(np.arange(count)))
 
     def at(self, lanes: np.ndarray) -> list[bytes]:
+        return self._matrix(lanes).view(f"V{len(self._example)}").ravel().tolist()
+
+    def _matrix(self, lanes: np.ndarray) -> np.ndarray:
         matrix = np.tile(np.frombuffer(self._example, np.uint8), (len(lanes), 1))
         for begin, number in self._columns:
             column = number.values[lanes]
             matrix[:, begin : begin + column.itemsize] = column[:, None].view(np.uint8)
-        return matrix.view(f"V{matrix.shape[1]}").ravel().tolist()
+        return matrix
 
     def distinct(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         return distinct(self.columns(), count)

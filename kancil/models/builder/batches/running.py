@@ -261,6 +261,6 @@ def _agree(one: FinishedRun, other: FinishedRun) -> bool:
         np.array_equal(one.rewards, other.rewards)
         and _noises_of(one) == _noises_of(other)
         and np.array_equal(one.terminated, other.terminated)
-        and one.observation.is_like(other.observation)
-        and (bool(other.truncated.all()) or one.state.is_like(other.state))
+        and one.observation.is_like(other.observation, one.batch.n)
+        and (bool(other.truncated.all()) or one.state.is_like(other.state, one.batch.n))
     )

@@ -127,7 +127,7 @@ def _install_hook() -> None:
     """Python cannot remove a hook, so there is one, and it does little when nothing is guarded."""
 
     def hook(event: str, arguments: tuple) -> None:
-        if event not in _HARMLESS and _guards:
+        if _guards and event not in _HARMLESS:
             guard = _guards.get(threading.get_ident())
             if guard and guard.is_running:
                 guard.hear(event, arguments)
