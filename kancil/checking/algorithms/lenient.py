@@ -28,8 +28,8 @@ class LenientEnv(gym.Env):
     ) -> None:
         spaces = {"observation_space": inner.observation_space, "action_space": inner.action_space}
         vars(self).update(spaces, spec=inner.spec, metadata=inner.metadata)
-        vars(self).update(_inner=inner, _is_old=is_old, _watcher=watcher)
-        vars(self).update(_has_new_step=new_step_api or not is_old)
+        self._inner, self._is_old, self._watcher = inner, is_old, watcher
+        self._has_new_step = new_step_api or not is_old
 
     @classmethod
     def maker(cls, is_old: bool, watcher: "Watcher") -> Make:
@@ -49,8 +49,10 @@ class LenientEnv(gym.Env):
         return self._inner.get_wrapper_attr(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._inner.set_wrapper_attr(name, value)
-        if name in vars(self):
+        is_own = name in ("_inner", "_is_old", "_watcher", "_has_new_step", "_bare")
+        if not is_own:
+            self._inner.set_wrapper_attr(name, value)
+        if is_own or name in vars(self):
             vars(self)[name] = value
 
     @property
@@ -58,7 +60,7 @@ class LenientEnv(gym.Env):
         if "_bare" not in vars(self):
             bare = self._inner.unwrapped
             outer = LenientEnv(bare, self._is_old, self._watcher, self._has_new_step)
-            vars(self)["_bare"] = self if bare is self._inner else outer
+            self._bare = self if bare is self._inner else outer
         return self._bare
 
     env = unwrapped  # the old way to drop the time limit
