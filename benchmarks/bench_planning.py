@@ -2,6 +2,7 @@
 
 Times are the CPU's, and leave out building the model and compiling. QuantEcon is given its own form
 of the model, with expected rewards and merged next states; Kancil's time includes making its own.
+In the perishable goods, three outcomes in five repeat a next state, and Kancil does not merge them.
 A ratio below 1 means that QuantEcon wins. Each timing has a process of its own, whose peak memory
 includes the model. The models are in `benchmarks/planning_models.py`. Needs the `bench` extra, and
 Linux or macOS.
@@ -24,7 +25,7 @@ import planning_models as models
 from scipy import sparse
 
 from kancil.envs import generate_maze
-from kancil.planning import MDP, solve
+from kancil.planning import MDP, average_reward, evaluate_policy, solve
 
 TOLERANCE = 1e-6
 METHODS = ("modified_policy_iteration", "value_iteration", "policy_iteration")
@@ -130,6 +131,13 @@ def compare(context, name, build, gamma, repeats, methods=METHODS):
     return [*row, f"{ratio:.1f}×", f"{megabytes:.0f}", f"{peer[1]:.0f}"], fastest, ratio
 
 
+def long_run(name, build):
+    mdp, began = build(), time.process_time()
+    best, found = average_reward(mdp), time.process_time()
+    evaluate_policy(mdp, best.policy, 0.999)
+    return name, f"{found - began:.2f}", f"{best.error_bound:.0e}", f"{time.process_time() - found:.2f}"
+
+
 def main():
     header = ["Problem", "Gamma", "Kancil s", "QuantEcon s", "Its fastest method", "Ratio"]
     fresh = partial(compare, multiprocessing.get_context("spawn"))
@@ -149,6 +157,11 @@ def main():
     print_table("States that mix slowly", header, [*(row[:6] for row, *_ in results), mean])
     rows = [forked(*model, 0.99, 2)[0][:6] for model in OTHER_SHAPES.items()]
     print_table("Other shapes", header, rows)
+    print_table(
+        "The best average reward, which QuantEcon does not offer, and its policy's values at 0.999",
+        ["Problem", "`average_reward` s", "Its error bound", "`evaluate_policy` s"],
+        [long_run(*model) for model in SLOW_MIXING.items()],
+    )
 
 
 if __name__ == "__main__":

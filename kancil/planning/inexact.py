@@ -15,7 +15,7 @@ from kancil.planning.krylov import solve_roughly
 from kancil.planning.linear import solve_chain
 from kancil.planning.sparse_model import EPSILON, SparseModel
 
-# Sweeps go on only while each shrinks the spread of the changes to this share, or less.
+# Sweeps go on only while on average each shrinks the spread of the changes to this share, or less.
 GOOD_PROGRESS = 0.8
 # Between full backups, sweeps shrink the spread to this share, over the actions whose distance
 # from the best is at most RIVALRY times the spread.
@@ -63,10 +63,10 @@ def modified_policy_iteration(table: SparseModel, tolerance: float) -> Iterator[
         # Where most are rivals, copying them costs more than it saves.
         is_rival = backups >= (values - RIVALRY * width)[table.states]
         rivals = table if is_rival.mean() > 0.7 else table.select(np.flatnonzero(is_rival))
-        enough, before = max(target, width * SHRINKAGE), math.inf
-        while enough < width <= GOOD_PROGRESS * before:
+        enough, allowed = max(target, width * SHRINKAGE), width
+        while enough < width <= allowed:
             values, previous = rivals.best(rivals.backup(values)), values
-            width, before = spread(values - previous), width
+            width, allowed = spread(values - previous), allowed * GOOD_PROGRESS
 
         del rivals  # or two copies would be held at once
         later_change = 0 if has_endings else (values - previous)[table.acting].min() + width / 2
