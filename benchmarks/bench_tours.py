@@ -5,6 +5,9 @@ default also shortens every child by local search, whose work is in the seconds 
 evaluations. pymoo has no local search, so its like is `--no-repair`. It runs as its manual's
 example does, with a population of 20 and no duplicates. The gap is from the exact optimum for 15
 cities, and otherwise from Held and Karp's lower bound. Seconds are CPU time, after compiling.
+
+The second table has one synthetic problem of each of five other kinds. Its gap is from a lower
+bound too, which is weakest for cities on lines and for one-way roads.
 """
 
 from timing import print_table  # isort: skip
@@ -21,6 +24,7 @@ from pymoo.operators.sampling.rnd import PermutationRandomSampling
 from pymoo.optimize import minimize
 
 from kancil.evolution import evolve, make_problem
+from kancil.evolution.tours import Tour, straight_distances
 
 EVALUATIONS, SEEDS, SIZES = 20_000, 3, (15, 100, 500)
 
@@ -52,6 +56,20 @@ def measure(run, tours):
     return (found / bounds - 1).mean(), (time.process_time() - began) / len(tours)
 
 
+def other_kinds(n):
+    rng = np.random.default_rng(200)
+    centres, chance = rng.random((n // 25, 2)).repeat(25, axis=0), rng.random((n, n))
+    on_lines = centres + np.outer(np.arange(n) % 25, [0.001, 0])
+    return {
+        "Clusters": straight_distances(centres + rng.normal(0, 0.005, (n, 2))),
+        "Holes to drill, on short lines": straight_distances(on_lines),
+        "Random distances": np.triu(chance) + np.triu(chance).T,
+        "Random distances that differ by direction": chance,
+        "One-way roads, up to 40% longer": straight_distances(rng.random((n, 2)))
+        * (1 + 0.4 * chance),
+    }
+
+
 if __name__ == "__main__":
     evolve(make_problem("tour"), generations=1)  # compiles the local search
     problems = [[make_problem("tour", size, 200 + seed) for seed in range(SEEDS)] for size in SIZES]
@@ -73,4 +91,10 @@ if __name__ == "__main__":
             )
             for name, row in results.items()
         ],
+    )
+    kinds = {name: measure(by_kancil, [Tour(each)]) for name, each in other_kinds(500).items()}
+    print_table(
+        "Other kinds of 500 cities, with Kancil's defaults",
+        ["Kind", "Gap", "Seconds"],
+        [(name, f"{gap:.1%}", f"{each:.1f}") for name, (gap, each) in kinds.items()],
     )

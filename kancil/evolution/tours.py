@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kancil.checks import whole_number
+from kancil.evolution.assignment import Assignment
 from kancil.evolution.local_search import LocalSearch
 from kancil.evolution.problems import Problem
 from kancil.jit import kernel
@@ -43,7 +44,11 @@ class Tour(Problem):
 
     @cached_property
     def local_search(self) -> LocalSearch:
-        return LocalSearch(self.distances)
+        return LocalSearch(self.distances, self._assignment)
+
+    @cached_property
+    def _assignment(self) -> Assignment:
+        return Assignment(self.distances)
 
     @property
     def why_not_exact(self) -> str | None:
@@ -71,15 +76,8 @@ class Tour(Problem):
         d = self.distances
         least = _held_karp_bound(np.minimum(d, d.T))
         if not np.array_equal(d, d.T):
-            least = max(least, _assignment_bound(d))
+            least = max(least, self._assignment.length)
         return -float(least if (d % 1).any() else np.ceil(least * (1 - 1e-12) - 1e-6))
-
-
-def _assignment_bound(d: np.ndarray) -> float:
-    """The cheapest way to give each city a next one of its own, even if that makes many rings."""
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    return float(d[linear_sum_assignment(d + np.diag(np.full(len(d), np.inf)))].sum())
 
 
 def _held_karp_bound(d: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import cauchy, logistic, norm
 
 from kancil.evolution import MACHINES, Tour, anneal, breed, evolve, make_problem, operators
+from kancil.evolution.assignment import Assignment
 from kancil.evolution.machines import Network, network_for, sample
 from kancil.evolution.tours import straight_distances
 
@@ -116,6 +117,28 @@ def test_local_search_gives_tours_that_are_no_longer(n, seed, is_symmetric):
     after = tour.local_search(before)
     assert (np.sort(after, axis=1) == np.arange(n)).all()
     assert (tour(after) >= tour(before) - 1e-9).all()
+
+
+@pytest.mark.parametrize("is_symmetric", [False, True])
+def test_a_short_tour_is_found_among_random_distances_and_tolls(is_symmetric):
+    rng, n = np.random.default_rng(0), 150
+    distances, hidden = rng.integers(2, 1000, (n, n)), rng.permutation(n)
+    distances[hidden, np.roll(hidden, 1)] = 1
+    distances = np.minimum(distances, distances.T) if is_symmetric else distances
+    tolls = rng.integers(10_000, size=n)  # every tour pays each of them twice
+    found = evolve(Tour(distances + tolls + tolls[:, None]), evaluations=2000, seed=0)
+    assert -found.best_fitness == n + 2 * tolls.sum()
+
+
+@given(st.integers(3, 30), st.integers(0, 10**6))
+def test_an_assignments_tolls_prove_it_the_cheapest_and_change_all_tours_alike(n, seed):
+    rng = np.random.default_rng(seed)
+    distances = 1.0 * rng.integers(20, size=(n, n))
+    found = Assignment(distances)
+    costs = found.reduced_costs()
+    assert not costs[range(n), found.following].any() and sorted(found.patched()) == list(range(n))
+    edges = (order := rng.permutation(n)), np.roll(order, 1)
+    assert distances[edges].sum() == found.length + costs[edges].sum()
 
 
 def test_local_search_follows_one_way_roads():
