@@ -4,6 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from kancil.agents.engine.choices import best_value
 from kancil.agents.engine.schedules import Decay
 from kancil.agents.engine.step import NONE, Memory, Step
 from kancil.agents.rules.counts import CountingLearner, TransitionCounts, count, expected_target
@@ -121,10 +122,14 @@ class PrioritizedSweeping(CountingLearner):
             if queue.size[0] == 0:
                 break
             state, action = divmod(pop(queue), q.shape[1])
+            best = best_value(q[state])
             if counts.tries[state, action] and q[state, action] > -np.inf:  # 0 after a restart
                 expected = expected_target(q, counts, state, action, gamma)
                 q[state, action] += step.alpha * (expected - q[state, action])
                 updates[0] += 1
+            # With full updates and no masks, only a new max Q(S,a) can give others a new priority.
+            if best_value(q[state]) == best and step.alpha == 1 and len(step.legal) == 0:
+                continue
             index = counts.into[state]
             while index != NONE:
                 before = counts.outcomes[index]
