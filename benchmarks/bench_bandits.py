@@ -1,10 +1,10 @@
 """Bandits on the UCI student data, beside MABWiser and Vowpal Wabbit.
 
 Every policy plays the same shuffles through the same environment, one decision at a time. The
-peers are untuned and get standardised columns; there are 20 shuffles. Needs uci_dropout.csv in the
+peers are untuned and get standardised columns; there are 10 shuffles. Needs uci_dropout.csv in the
 folder KANCIL_DATA. No default was tuned on this file, but `bandit`'s splines were added after a
 straight boundary fell short on it. Kancil is made to step the environment, as the peers must.
-A speed is that of the best of three shuffles, in CPU time, with the making of the agent included.
+A speed is that of the quickest shuffle, in CPU time, with the making of the agent included.
 """
 
 from timing import print_table  # isort: skip
@@ -12,7 +12,6 @@ from timing import print_table  # isort: skip
 import os
 import sys
 import time
-import timeit
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from vowpalwabbit import Workspace
 from kancil.agents import make
 from kancil.applicants.reading import read_table
 
-SHUFFLES = 20
+SHUFFLES = 10
 TWO = [f"Curricular units 1st sem ({part})" for part in ("grade", "approved")]
 # The outcome, what is recorded after the first semester, and what should not decide an award.
 LEFT_OUT = ("Target", "2nd sem", "Gender", "Nacionality", "International", "Marital status")
@@ -84,16 +83,13 @@ def vowpal_total(env, seed):
     return total
 
 
-def decisions_a_second(play, env):
-    seconds = timeit.repeat(
-        lambda: play(FixedShuffle(env, 0), 0), timer=time.process_time, number=1, repeat=3
-    )
-    return len(env.unwrapped.pool) / min(seconds)
-
-
 def measure(play, env):
-    totals = [play(FixedShuffle(env, seed), seed) for seed in range(SHUFFLES)]
-    return np.mean(totals), min(totals), decisions_a_second(play, env)
+    totals, seconds = [], []
+    for seed in range(SHUFFLES):
+        began = time.process_time()
+        totals.append(play(FixedShuffle(env, seed), seed))
+        seconds.append(time.process_time() - began)
+    return np.mean(totals), min(totals), len(env.unwrapped.pool) / min(seconds)
 
 
 def main(path):

@@ -322,7 +322,7 @@ def _describe_function(function: FunctionType, seen: list[FunctionType]) -> Iter
         return
     seen.append(function)
     yield function.__name__, list(_describe(function.__defaults__, seen))
-    yield hasattr(function, "allocates")
+    yield getattr(function, "allocates", None)
     for code in code_objects(function.__code__):
         constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
         yield code.co_code, code.co_names, code.co_varnames, _stable_repr(constants)

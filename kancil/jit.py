@@ -141,7 +141,7 @@ def _with_compiled_callees(
     for variable, value in code.references(function).items():
         callee = code.without_kernel(value)
         if code.is_plain_function(callee) and callee is not function:
-            callees[variable] = _callee(callee, trusted, allocates or hasattr(callee, "allocates"))
+            callees[variable] = _callee(callee, trusted, getattr(callee, "allocates", allocates))
     copy = bind(function, **callees)
     copy.__qualname__ = f"{function.__name__}_{name}"
     return copy
@@ -238,6 +238,9 @@ def _packer_and_caller(
     function: Callable[..., Result],
 ) -> tuple[Callable[..., object], Callable[..., Result]]:
     from numba.typed import List  # numba hands such a list over without looking into it
+
+    function = bind(function)
+    vars(function)["allocates"] = False  # only the list needs reference counts, which are slow
 
     def pack(first: tuple) -> object:
         packed = List()

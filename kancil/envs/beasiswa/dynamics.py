@@ -55,7 +55,7 @@ def decide(
 
 
 def is_over(state: np.ndarray, n: int) -> bool:
-    return bool(state[DONE] >= n or state[AWARDS_LEFT] <= 0)
+    return float(state[DONE]) >= n or float(state[AWARDS_LEFT]) <= 0
 
 
 def row_shown(state: np.ndarray, n: int, ended: bool) -> int:
