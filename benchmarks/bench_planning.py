@@ -135,7 +135,12 @@ def long_run(name, build):
     mdp, began = build(), time.process_time()
     best, found = average_reward(mdp), time.process_time()
     evaluate_policy(mdp, best.policy, 0.999)
-    return name, f"{found - began:.2f}", f"{best.error_bound:.0e}", f"{time.process_time() - found:.2f}"
+    return (
+        name,
+        f"{found - began:.2f}",
+        f"{best.error_bound:.0e}",
+        f"{time.process_time() - found:.2f}",
+    )
 
 
 def main():

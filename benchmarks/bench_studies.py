@@ -2,15 +2,23 @@
 
 They use two workers unless they say otherwise. Memory is the peak of the main process, which holds
 the results. The value is the mean over all the agents and seeds. Each time is the mean of six runs.
+
+The last table is of `kancil.compare` with one worker, in CPU time. It sets a default run, which has
+20 exact scores, against `learn` alone.
 """
 
 from timing import ROOT, print_table, run_in  # isort: skip
 
 import tempfile
 import time
+import timeit
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
+
+import kancil
+from kancil.agents import QLearning
 
 COMMAND = """
 import atexit, io, resource, runpy, sys
@@ -39,6 +47,27 @@ def row(line):
     return f"`{line}`", f"{seconds:.1f}", f"{peak:.0f}", f"{value:.5g}"
 
 
+def against_learning(seeds=100):
+    env = gym.make("Taxi-v4")
+
+    def learning():
+        agent = QLearning(env, seed=0).learn(0)
+        began = time.process_time()
+        agent.learn(100_000)
+        return time.process_time() - began
+
+    def study():
+        kancil.compare(env, ["q-learning"], seeds=seeds, workers=1)
+
+    run = min(timeit.repeat(study, timer=time.process_time, number=1, repeat=3)) / seeds
+    alone = np.median([learning() for _ in range(30)])
+    print_table(
+        "A default run of Q-learning on Taxi",
+        ["In a study, ms", "Learning alone, ms", "Ratio"],
+        [(f"{1000 * run:.1f}", f"{1000 * alone:.1f}", f"{run / alone:.1f}×")],
+    )
+
+
 if __name__ == "__main__":
     print_table("Studies", ["Study", "Seconds", "Peak MB", "Value"], [row(line) for line in LINES])
     one, two = (measure(f"Taxi-v4 --seeds 30 --steps 10000000 --workers {n}")[0] for n in (1, 2))
@@ -47,3 +76,4 @@ if __name__ == "__main__":
         ["Workers", "Seconds", "Speed-up"],
         [(1, f"{one:.1f}", ""), (2, f"{two:.1f}", f"{one / two:.2f}×")],
     )
+    against_learning()

@@ -83,6 +83,8 @@ class Observations:
         `met` has some as the code gave them, and `places` the place of each state there, or -1.
         """
         observe, in_bulk = partial(_met_or_made, space, met, places), partial(from_numbers, space)
+        if isinstance(space, gym.spaces.Discrete):  # far quicker, and every score asks for them
+            in_bulk = partial(np.add, space.start, dtype=space.dtype, casting="unsafe")
         made = Observations(space, int(count_observations(space)), observe, in_bulk)
         made.are_numbered = True
         return made

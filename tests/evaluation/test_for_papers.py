@@ -74,7 +74,7 @@ def test_a_copy_of_q_learning_does_not_differ_from_it():
     found = kancil.compare("Taxi-v4", [Plain, "q-learning", "sarsa"], steps=20_000, **QUICK)
     assert found.differences.difference[0] == 0 and np.isnan(found.differences.low[0])
     assert found.differences.confidence[0] == pytest.approx(1 - 0.05 / 3)
-    assert "half_life=1000," in found.summary.settings[1]
+    assert "epsilon=Decay(1, 0, 1000)" in found.summary.settings[1]
     assert "half_life=100," in found.summary.settings[2]
 
 

@@ -9,7 +9,7 @@ from kancil.evaluation.studies.sending import Pickled
 
 def test_a_large_array_is_sent_as_a_file_that_no_worker_can_change(tmp_path):
     large, small = np.arange(2_000_000.0), np.arange(5)
-    sent = Pickled.of([large, large[3:], small], tmp_path)
+    sent = Pickled.of([large, large[3:], small], lambda: tmp_path)
     assert len(sent.data) < 2000 and len(sent.arrays) == 1
     first, view, _ = sent.load()
     first[3] = -1

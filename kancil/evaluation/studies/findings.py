@@ -11,10 +11,10 @@ from kancil import display
 from kancil.checks import one_of
 from kancil.evaluation.studies import statistics
 from kancil.evaluation.studies.measures import MEASURES, heading
-from kancil.evaluation.studies.plan import show
 from kancil.evaluation.studies.tables import final_rows, is_exact, mixes_kinds
 from kancil.files import FilePath, atomic_path, check_writable
 
+WIDEST_SETTINGS = 30  # in plain text, longer ones go below the table
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 _LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -54,13 +54,21 @@ class StudyFindings:
     def __repr__(self) -> str:
         header, *rows = _cells((self,), self.settings["objective"])
         table = pd.DataFrame(rows, columns=header)
+        below = []
+        if any(len(settings) > WIDEST_SETTINGS for settings in table.Settings):
+            place = "{1} on {0}" if table.Environment.nunique() > 1 else "{1}"
+            below = [f"  {place.format(*row)}: {row[2]}" for row in rows if row[2]]
+            table, below = (
+                table.drop(columns="Settings"),
+                ["Settings:", *below[: display.MOST_ROWS]],
+            )
         shown = table.to_string(index=False, max_rows=display.MOST_ROWS)
         within = (
             [self._within_limits.to_string(index=False, max_rows=display.MOST_ROWS)]
             if any(self.limits.values())
             else []
         )
-        return "\n".join([self._title, shown, *within, *self._remarks])
+        return "\n".join([self._title, shown, *below, *within, *self._remarks])
 
     def _repr_html_(self) -> str:
         header, *rows = _cells((self,), self.settings["objective"])
@@ -149,8 +157,8 @@ def _cells(studies: tuple[StudyFindings, ...], measure: str) -> list[list[str]]:
             agent = study.settings["agents"][row["agent"]]
             name = agent["agent"] if "grid" in study.settings else row["agent"]
             margin = row[f"{measure}_high"] - row[measure]
-            tuned = [f"{key}={show(value)}" for key, value in agent["varied"].items()]
-            settings = [each for each in tuned if each not in row["settings"].split(", ")]
+            tuned = [statistics.in_brief(*each) for each in agent["varied"].items()]
+            settings = [each for each in tuned if f", {each}, " not in f", {row['settings']}, "]
             shown = ", ".join(filter(None, [*settings, row["settings"]]))
             cells = row["environment"], name, shown, row["seeds"]
             mean, own = (

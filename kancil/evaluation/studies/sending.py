@@ -3,6 +3,7 @@
 import mmap
 import pickle
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,14 +19,14 @@ class Pickled(NamedTuple):
     arrays: list[Path]  # the raw numbers of each large one
 
     @staticmethod
-    def of(value: object, folder: Path | None) -> "Pickled":
+    def of(value: object, folder: Callable[[], Path] | None) -> "Pickled":
         """With no folder, the arrays are in `data` too."""
         arrays: list[Path] = []
 
         def stays_inside(buffer: pickle.PickleBuffer) -> bool:
             if folder is None or buffer.raw().nbytes < SMALLEST_SHARED:
                 return True
-            arrays.append(folder / uuid.uuid4().hex)
+            arrays.append(folder() / uuid.uuid4().hex)
             arrays[-1].write_bytes(buffer.raw())
             return False
 

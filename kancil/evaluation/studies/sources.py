@@ -39,6 +39,7 @@ def kancils_source() -> str:
     return short_hash(b"".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files))
 
 
+@functools.cache
 def version_of(package: str) -> str:
     try:
         return version(package)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kancil.agents import make
+from kancil.agents import Decay, make
 from kancil.evaluation.intervals import CONFIDENCE, TIE, are_equal, mean_interval
 from kancil.evaluation.studies.measures import MEASURES
 from kancil.evaluation.studies.plan import StudyTask, show
@@ -65,9 +65,18 @@ def differing_settings(agents: dict[Any, dict[str, Any]]) -> dict[Any, str]:
         if len({repr(settings.get(name, ...)) for settings in agents.values()}) > 1
     ]
     return {
-        agent: ", ".join(f"{name}={show(settings[name])}" for name in differing if name in settings)
+        agent: ", ".join(in_brief(name, settings[name]) for name in differing if name in settings)
         for agent, settings in agents.items()
     }
+
+
+def in_brief(name: str, value: Any) -> str:
+    """A setting for a table. A schedule is written as in Python, since that is short."""
+    if not (isinstance(value, dict) and value.keys() == vars(Decay()).keys()):
+        return f"{name}={show(value)}"
+    numbers = ", ".join(show(value[key]) for key in ("start", "end", "half_life"))
+    clock = "" if value["per"] == Decay.per else f", {value['per']!r}"
+    return f"{name}=Decay({numbers}{clock})"
 
 
 def differences(last: pd.DataFrame, objective: str = "value") -> pd.DataFrame:

@@ -121,7 +121,7 @@ class Workers:
         self._pool: Pool | None = None if cluster is None else DaskPool(cluster)
         self._latest: tuple[int, Pickled] | None = None
         self._with_shared_arrays: dict[int, Pickled] = {}
-        self._folder = TemporaryDirectory(prefix="kancil-", ignore_cleanup_errors=True)
+        self._temporary: TemporaryDirectory | None = None
         self._batch_sizes: dict[tuple[int, int], int] = {}
 
     def __enter__(self) -> "Workers":
@@ -130,7 +130,8 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.close()
-        self._folder.cleanup()
+        if self._temporary:
+            self._temporary.cleanup()
 
     def perform(
         self, keys: Sequence[Key], meanwhile: Callable[[], object]
@@ -171,11 +172,17 @@ class Workers:
         if task in self._with_shared_arrays:
             return self._with_shared_arrays[task]
         if self._latest is None or self._latest[0] != task:
-            folder = None if isinstance(self._pool, DaskPool) else Path(self._folder.name)
+            folder = None if isinstance(self._pool, DaskPool) else self._folder
             self._latest = task, Pickled.of(self._setups[task], folder)
             if self._latest[1].arrays:
                 self._with_shared_arrays[task] = self._latest[1]
         return self._latest[1]
+
+    def _folder(self) -> Path:
+        """It is made only for large arrays, since a process that is killed cannot remove it."""
+        if self._temporary is None:
+            self._temporary = TemporaryDirectory(prefix="kancil-", ignore_cleanup_errors=True)
+        return Path(self._temporary.name)
 
     def _next_batch(self, waiting: deque[Key], n_batches: int) -> list[Key]:
         """Runs of one agent on one task: more of them, the quicker its last batch was."""
