@@ -75,7 +75,7 @@ def test_a_copy_of_q_learning_does_not_differ_from_it():
     assert found.differences.difference[0] == 0 and np.isnan(found.differences.low[0])
     assert found.differences.confidence[0] == pytest.approx(1 - 0.05 / 3)
     assert "epsilon=Decay(1, 0, 1000)" in found.summary.settings[1]
-    assert "half_life=100," in found.summary.settings[2]
+    assert "epsilon=Decay(1, 0, 100)" in found.summary.settings[2]
 
 
 def test_intervals_cover_and_raise_few_false_alarms_on_real_seeds():
