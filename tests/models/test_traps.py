@@ -469,3 +469,49 @@ def test_a_rare_way_to_reset_that_reads_a_rare_state_is_found():
 
     with pytest.raises(NoModelError, match="afresh"):
         MDP.from_env(Remembering(lambda _: 1))
+
+
+class Ladder(gym.Env):
+    """Action 1 climbs, and 0 falls. At the top `pay` is paid, and after three times it ends."""
+
+    observation_space, action_space = gym.spaces.Discrete(80), gym.spaces.Discrete(2)
+
+    def __init__(self, pay):
+        self.pay, self.shelf = pay, gym.spaces.Box(0, 1)
+
+    def reset(self, *, seed=None, options=None):
+        self.rung, self.climbs, self.free = 0, 0, set()
+        return 0, {}
+
+    def step(self, action):
+        self.rung, reward = (self.rung + 1) * action, 0.0
+        if self.rung == 20:
+            reward, self.rung, self.climbs = float(self.pay(self)), 0, self.climbs + 1
+        return 20 * self.climbs + self.rung, reward, self.climbs == 3, False, {}
+
+
+def from_a_space(env):
+    env.shelf.high[0] += 1
+    return env.shelf.high[0]
+
+
+def from_a_set(env):
+    """A set remembers where its last `pop` ended."""
+    env.free |= {8 * env.climbs + 1, 3}
+    return env.free.pop()
+
+
+@pytest.mark.parametrize("pay", [from_a_space, from_a_set])
+def test_state_that_kancil_cannot_see_shows_where_random_play_never_comes(pay):
+    with pytest.raises(NoModelError, match="real play gave"):
+        MDP.from_env(Ladder(pay))
+
+
+def test_a_count_in_gymnasiums_own_metadata_is_state_and_is_put_back():
+    def counted(env):
+        env.metadata["visits"] = min(env.metadata.get("visits", 0) + 1, 2)
+        return env.metadata["visits"]
+
+    with pytest.raises(NoModelError, match="does not start afresh"):
+        MDP.from_env(Ladder(counted))
+    assert "visits" not in gym.Env.metadata

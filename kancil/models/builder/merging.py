@@ -134,8 +134,11 @@ def quotient(
     space: gym.Space,
     start_chances: np.ndarray,
     noises: list[Noise],
-) -> tuple[ModelArrays, Observations]:
-    """The model with a state for each class. Where it can, that has its observation's number."""
+) -> tuple[ModelArrays, Observations, np.ndarray]:
+    """The model with a state for each class. Where it can, that has its observation's number.
+
+    The last array tells for each state how late the search found it.
+    """
     members = np.zeros(classes.max() + 1, np.int32)  # the first of each class
     members[classes[::-1]] = np.arange(len(classes))[::-1]
     members = members[np.lexsort((members, looks[members]))]
@@ -154,7 +157,9 @@ def quotient(
     starts = states[graph.entry_nodes[: len(start_chances)]]
     start = np.bincount(starts, start_chances, minlength=observations.n_states)
     noise = RewardNoise(kinds, noises) if kinds.any() else None
-    return ModelArrays(outcomes, graph.n_actions, start=start, noise=noise), observations
+    order = np.zeros(observations.n_states, np.int32)
+    order[states[acting]] = graph.states[acting]
+    return ModelArrays(outcomes, graph.n_actions, start=start, noise=noise), observations, order
 
 
 def _outcomes(

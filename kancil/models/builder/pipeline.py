@@ -42,7 +42,7 @@ from kancil.models.builder.stops import GiveUp, Nondeterminism, OutOfBudget, Pre
 from kancil.models.builder.symbolic.values import VariableId
 from kancil.models.builder.unrolling import NotUnrollable, unrolled
 from kancil.models.builder.validation.concrete import ConcreteCheck
-from kancil.models.builder.validation.real_play import validate
+from kancil.models.builder.validation.real_play import Referee, validate
 from kancil.models.builder.validation.tails import refuse_a_heavy_tail
 from kancil.models.observations import Observations
 from kancil.models.outcomes import ModelArrays
@@ -170,7 +170,8 @@ class _Pipeline:
             assert built.arrays and built.observations
             if evidence.is_sound:
                 del evidence
-                validate(untouched, built.arrays, built.observations, built.time_limit, sandbox)
+                referee = Referee(untouched, built.arrays, built.observations, built.time_limit)
+                validate(untouched, referee, self._order, sandbox)
         if not built.inputs.are_current():
             raise GiveUp("a file or a setting that it reads changed while Kancil explored it")
         built.irrelevant = overwritten
@@ -325,7 +326,7 @@ class _Pipeline:
                 evidence.leaks.append(start)
         if evidence.leaks and not self._sandbox.keeps_faults:
             raise GiveUp(LEAKY)
-        arrays, built.observations = quotient(
+        arrays, built.observations, self._order = quotient(
             graph,
             classes,
             looks,

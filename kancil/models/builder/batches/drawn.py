@@ -20,7 +20,7 @@ from kancil.models.builder.batches.lanes import (
     is_number,
     values_of,
 )
-from kancil.models.builder.batches.ranges import Places, Quantiles
+from kancil.models.builder.batches.ranges import ContinuousRanges, DiscreteRanges
 from kancil.models.builder.grouping import distinct
 from kancil.models.noise import Noise, NoiseTerm, mean_of
 
@@ -30,7 +30,7 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "
 class Count(Lanes):
     """`sign` × a draw of whole numbers + `shift`."""
 
-    def __init__(self, draw: Places, sign: int, shift: Value) -> None:
+    def __init__(self, draw: DiscreteRanges, sign: int, shift: Value) -> None:
         self.batch, self.dtype, self._bound = draw.batch, INT, math.inf
         self._draw, self._sign, self._shift = draw, sign, shift
         self._is_numpys = shift._is_numpys if is_lanes(shift) else type(shift) is not int
@@ -117,7 +117,7 @@ class Count(Lanes):
 class Quantity(Lanes):
     """`scale` × a continuous draw + `shift`. It can be compared, or made a whole number."""
 
-    def __init__(self, draw: Quantiles, scale: Value, shift: Value) -> None:
+    def __init__(self, draw: ContinuousRanges, scale: Value, shift: Value) -> None:
         """`scale` has one sign in all lanes."""
         self.batch, self.dtype, self._bound, self._is_numpys = draw.batch, FLOAT, math.inf, False
         self.draw, self._scale, self._shift = draw, scale, shift

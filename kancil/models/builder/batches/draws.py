@@ -12,7 +12,7 @@ from kancil.models.builder.batches.arrays import LaneArray, objects
 from kancil.models.builder.batches.drawn import Count, Quantity
 from kancil.models.builder.batches.functions import Library, Picked, as_real
 from kancil.models.builder.batches.lanes import INT, Lanes, Value, dtype_of, is_number
-from kancil.models.builder.batches.ranges import DrawTable, Places, Quantiles, Ranges
+from kancil.models.builder.batches.ranges import ContinuousRanges, DiscreteRanges, DrawTable, Ranges
 from kancil.models.builder.draws.branching import MANY_DRAWS, Branching
 from kancil.models.builder.draws.choices import ChoiceSequence, Draw
 from kancil.models.builder.draws.continuous import Continuous
@@ -80,8 +80,8 @@ class BatchDraws:
             scale, shift = (
                 library.gathered(x, index, False) for x in list(zip(*listed, strict=True))[1:]
             )
-            return Quantity(self._add(Quantiles, first.law), scale, shift)
-        places = self._add(Places, listed, index.values)
+            return Quantity(self._add(ContinuousRanges, first.law), scale, shift)
+        places = self._add(DiscreteRanges, listed, index.values)
         if first.values.dtype == INT:
             return Count(places, 1, np.int64(0) if first.is_numpys else 0)
         places.spread()
@@ -93,7 +93,7 @@ class BatchDraws:
         if draw.is_of_a_stand_in or draw.count > MOST_VALUES:
             batch.give_up()
         table = DrawTable.of(choices, list(map(draw.chance, choices)), [(x,) for x in choices])
-        return Count(self._add(Places, [table], np.zeros(batch.n, int)), 1, 0).real()
+        return Count(self._add(DiscreteRanges, [table], np.zeros(batch.n, int)), 1, 0).real()
 
     def _items(self, generator: Any, name: str, given: tuple, more: dict) -> Value:
         """Python's `choice` and `choices`. Their places are drawn, so the items may be anything."""

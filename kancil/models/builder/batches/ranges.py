@@ -80,7 +80,7 @@ class Ranges:
         return is_below
 
 
-class Places(Ranges):
+class DiscreteRanges(Ranges):
     """A discrete draw: a range of places in a table. `kinds` tells which table each lane has."""
 
     def __init__(
@@ -136,7 +136,7 @@ class Places(Ranges):
         return places if len(self._tables) == 1 else places + self._starts[self._kinds.get()]
 
 
-class Quantiles(Ranges):
+class ContinuousRanges(Ranges):
     """A continuous draw, X."""
 
     def __init__(self, batch: Batch, place: int, law: Law) -> None:

@@ -27,7 +27,7 @@ from kancil.models.builder.batches.lanes import (
 )
 from kancil.models.builder.batches.masks import MASKS, Sites
 from kancil.models.builder.batches.packing import LaneDecoder, Packed
-from kancil.models.builder.batches.ranges import Places, Quantiles, Ranges
+from kancil.models.builder.batches.ranges import ContinuousRanges, DiscreteRanges, Ranges
 from kancil.models.builder.discovery import Values
 from kancil.models.builder.sandbox.sandbox import Outcome, Sandbox
 from kancil.models.builder.state.variables import State
@@ -101,7 +101,7 @@ class BatchRunner:
         tries_all = bool(sandbox.symbols.may_raise)
         is_wide = np.ones(ran.batch.n, dtype=bool)  # rounding would carry a number out of the rest
         for draw in ran.draws:
-            if isinstance(draw, Quantiles):
+            if isinstance(draw, ContinuousRanges):
                 is_wide &= draw.mass() >= TOO_NARROW
         if not len(wide := np.flatnonzero(is_wide)):
             return True
@@ -112,8 +112,10 @@ class BatchRunner:
                 lanes = np.append(lanes, taken[rng.randrange(len(taken))])
         packed = zip(lanes, ran.state.at(lanes), ran.observation.at(lanes), strict=True)
         for lane, state, observation in packed:
-            quantiles = {x: x.number(lane, rng) for x in ran.draws if isinstance(x, Quantiles)}
-            choices = [x.choices(lane, rng) for x in ran.draws if isinstance(x, Places)]
+            quantiles = {
+                x: x.number(lane, rng) for x in ran.draws if isinstance(x, ContinuousRanges)
+            }
+            choices = [x.choices(lane, rng) for x in ran.draws if isinstance(x, DiscreteRanges)]
             place, action = divmod(int(ran.batch.rows.get()[lane]), sandbox.actions.n)
             endings = bool(ran.terminated[lane]), bool(ran.truncated[lane])
             expected = Outcome(observation, float(ran.rewards[lane]), *endings, state)

@@ -334,6 +334,10 @@ class ObjectGraph:
         return [*contents, *items, cls, getattr(contents, "default_factory", None)]
 
     def _open_class(self, cls: type) -> None:
+        if issubclass(cls, gym.Env):  # the one thing of Gymnasium's own that all its classes share
+            self._add_variable(
+                Variable(Namespace(gym.Env), "metadata", (gym.Env, "metadata")), True
+            )
         for base in cls.__mro__:
             if not is_read(base) or base in self.spaces:
                 continue

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import numpy as np
 
 from kancil.inspection.actions import Actions
 from kancil.inspection.masks import by_action
-from kancil.inspection.rollout import Move, random_moves
+from kancil.inspection.rollout import Move, Session, random_moves
 from kancil.inspection.spaces import key_of
 from kancil.models.builder.sandbox.sandbox import Sandbox
 from kancil.models.builder.state.objects import ObjectGraph
@@ -22,6 +23,8 @@ from kancil.models.observations import Observations
 from kancil.models.outcomes import ModelArrays
 
 LONGEST_EPISODE, FEWEST_MOVES, MOST_MOVES = 200, 200, 3_000
+PATIENCE = 10  # moves of deep play that come no deeper
+DEEP_PLAY_COST = 4  # so it has about a quarter as many moves as random play
 # A true model fails one comparison of frequencies with at most this chance.
 FALSE_ALARM = 1e-12
 # A generator of the user's with the same seed, such as 0 or 1, would draw in step with these.
@@ -30,20 +33,54 @@ SEED, ACTION_SEED = 738_205_461, 194_867_023
 Belief = dict[int, float]  # the states that play may be in, with their chances
 
 
-def validate(
-    env: gym.Env,
-    arrays: ModelArrays,
-    observations: Observations,
-    limit: int | None,
-    sandbox: Sandbox,
-) -> None:
+def validate(env: gym.Env, referee: "Referee", order: np.ndarray, sandbox: Sandbox) -> None:
     """Give up if it does not. `env` is a copy. A model that took more calls gets more play."""
-    moves = int(min(max(sandbox.calls / 20, FEWEST_MOVES), MOST_MOVES))
-    play = random_moves(env, SEED, ACTION_SEED, LONGEST_EPISODE)
-    with real_play(env), play as endless, sandbox.outside.running():
-        mismatch = _mismatch(env, arrays, observations, limit, islice(endless, moves))
-    if mismatch:
-        raise GiveUp(mismatch)
+    count = int(min(max(sandbox.calls / 20, FEWEST_MOVES), MOST_MOVES))
+    with real_play(env):
+        with (
+            random_moves(env, SEED, ACTION_SEED, LONGEST_EPISODE) as moves,
+            sandbox.outside.running(),
+        ):
+            for move in islice(moves, count):
+                referee.see(move)
+        rng = random.Random(ACTION_SEED)
+        with Session(env, SEED + 1) as session, sandbox.outside.running():
+            while count > 0:
+                count -= DEEP_PLAY_COST * _play_deeply(session, referee, order, rng)
+    referee.check_the_frequencies()
+
+
+def _play_deeply(
+    session: Session, referee: "Referee", order: np.ndarray, rng: random.Random
+) -> int:
+    """Random play stays near the start. This episode heads for states that the search found later.
+
+    Gives how many moves it made.
+    """
+    referee.see(Move(None, session.reset()))
+    deepest = stalled = 0
+    while stalled < PATIENCE and session.steps < MOST_MOVES:
+        state = max(referee.belief, key=referee.belief.__getitem__)
+        deepest, stalled = (order[state], 0) if order[state] > deepest else (deepest, stalled + 1)
+        if not any(weights := _progress(referee.arrays, order, state)):
+            break
+        (number,) = rng.choices(range(len(weights)), weights)
+        result = session.step(action := session.actions.numbered(number))
+        referee.see(Move(action, *result))
+        if result.terminated or result.truncated:
+            break
+    return session.steps + 1
+
+
+def _progress(arrays: ModelArrays, order: np.ndarray, state: int) -> list[float]:
+    """For each action, its chance of leading to a later state. Any legal one has a little."""
+    offsets, next_states, chances, _, ends = arrays.outcomes
+    own = offsets[state * arrays.n_actions : (state + 1) * arrays.n_actions + 1]
+    part = slice(own[0], own[-1])
+    is_later = (order[next_states[part]] > order[state]) & ~ends[part]
+    return np.diff(
+        np.append(0, np.cumsum(chances[part] * (is_later + 1e-6)))[own - own[0]]
+    ).tolist()
 
 
 @contextmanager
@@ -59,44 +96,46 @@ def real_play(env: gym.Env) -> Iterator[None]:
         graph.restore_generators()
 
 
-def _mismatch(
-    env: gym.Env,
-    arrays: ModelArrays,
-    observations: Observations,
-    limit: int | None,
-    moves: Iterator[Move],
-) -> str | None:
-    """How random play contradicts the model, or None if it does not."""
-    model, actions = BeliefFilter(arrays, observations), Actions(env.action_space)
-    space = env.observation_space
-    aliases = {key_of(space, each): key_of(space, listed) for each, listed in observations.variants}
-    tries: Counter[int] = Counter()  # of each belief and action, by their hash
-    events: dict[int, list] = {}  # of each signal there: its situation, its chance and its count
-    belief: Belief = {}
-    length = 0
-    for move in moves:
-        key = key_of(space, move.observed.observation)
-        key = aliases.get(key, key)
+class Referee:
+    """Follows play in the model, and gives up where the two contradict each other."""
+
+    def __init__(
+        self, env: gym.Env, arrays: ModelArrays, observations: Observations, limit: int | None
+    ) -> None:
+        self.arrays, self._model, self._limit = arrays, BeliefFilter(arrays, observations), limit
+        self._actions = Actions(env.action_space)
+        self._key = key = functools.partial(key_of, env.observation_space)
+        self._aliases = {key(each): key(listed) for each, listed in observations.variants}
+        self._tries: Counter[int] = Counter()  # of each belief and action, by their hash
+        self._events: dict[int, list] = {}  # of each signal there: its situation, chance and count
+        self.belief: Belief = {}
+        self._length = 0
+
+    def see(self, move: Move) -> None:
+        key, model = self._key(move.observed.observation), self._model
+        key = self._aliases.get(key, key)
         if move.action is None:
-            situation, length, reached = 0, 0, model.starts.get(key, {})
+            situation, self._length, reached = 0, 0, model.starts.get(key, {})
         else:
-            action, length = actions.number_of(move.action), length + 1
-            situation = hash((*belief.items(), action))
-            reached = model.after(belief, action, key, move.reward, move.terminated)
-        tries[situation] += 1
+            action, self._length = self._actions.number_of(move.action), self._length + 1
+            situation = hash((*self.belief.items(), action))
+            reached = model.after(self.belief, action, key, move.reward, move.terminated)
+        self._tries[situation] += 1
         event = hash((situation, key, repr(move.reward), move.terminated))
-        events.setdefault(event, [situation, sum(reached.values()), 0])[2] += 1
+        self._events.setdefault(event, [situation, sum(reached.values()), 0])[2] += 1
         if not move.terminated:
             mask = move.observed.mask
-            legal = None if mask is None else by_action(actions, mask)
-            reached = model.agreeing(reached, legal, move.truncated, length == limit)
+            legal = None if mask is None else by_action(self._actions, mask)
+            reached = model.agreeing(reached, legal, move.truncated, self._length == self._limit)
         if not reached:
-            return f"real play gave {_described(move)}, which exploring had not found"
+            raise GiveUp(f"real play gave {_described(move)}, which exploring had not found")
         total = sum(reached.values())
-        belief = {state: chance / total for state, chance in reached.items()}
-    if any(_is_too_frequent(count, tries[at], chance) for at, chance, count in events.values()):
-        return "real play gave some outcomes more often than exploring had found"
-    return None
+        self.belief = {state: chance / total for state, chance in reached.items()}
+
+    def check_the_frequencies(self) -> None:
+        for situation, chance, count in self._events.values():
+            if _is_too_frequent(count, self._tries[situation], chance):
+                raise GiveUp("real play gave some outcomes more often than exploring had found")
 
 
 class BeliefFilter:
