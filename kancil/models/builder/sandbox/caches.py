@@ -8,6 +8,8 @@ from contextlib import suppress
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kancil.models.builder.draws.deferred import as_read
 from kancil.models.builder.draws.generators import Generators
 from kancil.models.builder.sandbox.outside import Outside
@@ -117,8 +119,10 @@ class CacheStandIn:
 
 
 def _content(result: object) -> object:
-    if type(result) in SCALARS or result is _Miss:
-        return repr(result) if result is not _Miss else result
+    if result is _Miss:
+        return result
+    if type(result) in SCALARS:  # a cache itself takes 1 and `np.int64(1)` for one key
+        return repr(result.item() if isinstance(result, np.generic) else result)
     try:
         return pickle.dumps(result)
     except Exception:  # other people's objects refuse in many ways
