@@ -223,6 +223,7 @@ class _Pipeline:
         built.notes = (SAMPLED_RESETS,) if resets.is_sampled else ()
         self._lost, self._noises = max(resets.lost, expander.lost), list(expander.noises)
         overwritten, graph, self._search = resets.overwritten(), search.graph(), None
+        del self._batches
         if self._lost or sandbox.choices.has_tables or sandbox.spare_generators.sequence.has_tables:
             refuse_a_heavy_tail(graph.outcomes["probability"], graph.outcomes["reward"])
         if len(expander.periods) == 1:

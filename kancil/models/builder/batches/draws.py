@@ -136,6 +136,7 @@ class BatchDraws:
                 )
             except (Stop, Exception):
                 listed = spare.sequence.stopper.pending = None
+            spare.sequence.top_frame = None  # it would keep every array of this run
             self._listed[key] = listed
             self._n_values += 10 + (len(listed.values) if isinstance(listed, DrawTable) else 0)
         return self._listed[key]

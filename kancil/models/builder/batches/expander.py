@@ -25,7 +25,8 @@ from kancil.models.builder.stops import OutOfBudget, Restart
 SLOW_CALLS = 1_000  # a model that takes no more never meets a batch
 CALLS_A_RUN = 25  # a run of a batch costs as much as so many calls, however few its lanes
 SPARE_RUNS = 10  # so many may fail in any batch
-FEWEST_LANES, LANES_AT_ONCE, MOST_LANES_AT_ONCE = 80, 2**17, 2**20
+FEWEST_LANES = 80
+FIRST_LANES_AT_ONCE, LANES_AT_ONCE, MOST_LANES_AT_ONCE = 2**13, 2**17, 2**20
 LANES_A_CALL = 160  # with so many, the cost of the runs themselves no longer matters
 CHECKED_LANES, CHECKED_LANES_OF_A_NEW_PATH = 2, 6
 
@@ -65,7 +66,9 @@ class BatchExpander:
                 if found is None:
                     count, found = 1, [self._in_batches(states[done : done + 1], depth)]
             else:
-                count = 1 + int(self._lanes_at_once / self._lanes_a_state)
+                # A lane takes far more memory than an outcome, so a small model gets small batches.
+                most = min(self._lanes_at_once, FIRST_LANES_AT_ONCE + self.lanes / 3)
+                count = 1 + int(most / self._lanes_a_state)
                 found = [self._in_batches(states[done : done + count], depth)]
             yield from found
             done += count

@@ -108,9 +108,10 @@ class Masks(threading.local):
         return value if is_number(value) else self.batch.give_up()
 
     def local(self, name: str) -> Value:
-        frame = inspect.currentframe()
-        assert frame and frame.f_back
-        return frame.f_back.f_locals.get(name, _UNSET)
+        # A variable that held this very frame would keep all the run's arrays in a cycle.
+        caller = getattr(inspect.currentframe(), "f_back", None)
+        assert caller is not None
+        return caller.f_locals.get(name, _UNSET)
 
     def refuse(self) -> None:
         """A function of the user's begins. It may be a property or an operator, and do anything."""
