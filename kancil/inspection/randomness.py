@@ -80,6 +80,9 @@ class Randomness:
     def position(self) -> str:
         """Inside a block: a text that changes whenever anything is drawn."""
         states = [state_of(each) for each in (*self._generators, self._seeds)]
+        states = [
+            hash(each) if type(each) is tuple else each for each in states
+        ]  # Python's is long
         torch = sys.modules.get("torch")
         states.append(torch and torch.get_rng_state().numpy())
         return json.dumps(states, default=lambda array: array.tobytes().hex())

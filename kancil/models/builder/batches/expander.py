@@ -67,7 +67,10 @@ class BatchExpander:
                     count, found = 1, [self._in_batches(states[done : done + 1], depth)]
             else:
                 # A lane takes far more memory than an outcome, so a small model gets small batches.
-                most = min(self._lanes_at_once, FIRST_LANES_AT_ONCE + self.lanes / 3)
+                most = min(
+                    self._lanes_at_once,
+                    FIRST_LANES_AT_ONCE + (self.lanes + self._sandbox.calls) / 3,
+                )
                 count = 1 + int(most / self._lanes_a_state)
                 found = [self._in_batches(states[done : done + count], depth)]
             yield from found

@@ -24,7 +24,6 @@ from kancil.models.outcomes import ModelArrays
 
 LONGEST_EPISODE, FEWEST_MOVES, MOST_MOVES = 200, 200, 3_000
 PATIENCE = 10  # moves of deep play that come no deeper
-DEEP_PLAY_COST = 4  # so it has about a quarter as many moves as random play
 # A true model fails one comparison of frequencies with at most this chance.
 FALSE_ALARM = 1e-12
 # A generator of the user's with the same seed, such as 0 or 1, would draw in step with these.
@@ -37,39 +36,39 @@ def validate(env: gym.Env, referee: "Referee", order: np.ndarray, sandbox: Sandb
     """Give up if it does not. `env` is a copy. A model that took more calls gets more play."""
     count = int(min(max(sandbox.calls / 20, FEWEST_MOVES), MOST_MOVES))
     with real_play(env):
-        with (
-            random_moves(env, SEED, ACTION_SEED, LONGEST_EPISODE) as moves,
-            sandbox.outside.running(),
-        ):
+        play = random_moves(env, SEED, ACTION_SEED, LONGEST_EPISODE)
+        with play as moves, sandbox.outside.running():
             for move in islice(moves, count):
                 referee.see(move)
-        rng = random.Random(ACTION_SEED)
         with Session(env, SEED + 1) as session, sandbox.outside.running():
-            while count > 0:
-                count -= DEEP_PLAY_COST * _play_deeply(session, referee, order, rng)
+            _play_deeply(session, referee, order, count // 4)
     referee.check_the_frequencies()
 
 
-def _play_deeply(
-    session: Session, referee: "Referee", order: np.ndarray, rng: random.Random
-) -> int:
-    """Random play stays near the start. This episode heads for states that the search found later.
+def _play_deeply(session: Session, referee: "Referee", order: np.ndarray, moves: int) -> None:
+    """Random play stays near the start. These episodes head for states that were found later.
 
-    Gives how many moves it made.
+    The last one may take more than so many `moves`, as long as it comes deeper.
     """
-    referee.see(Move(None, session.reset()))
-    deepest = stalled = 0
-    while stalled < PATIENCE and session.steps < MOST_MOVES:
-        state = max(referee.belief, key=referee.belief.__getitem__)
-        deepest, stalled = (order[state], 0) if order[state] > deepest else (deepest, stalled + 1)
-        if not any(weights := _progress(referee.arrays, order, state)):
-            break
-        (number,) = rng.choices(range(len(weights)), weights)
-        result = session.step(action := session.actions.numbered(number))
-        referee.see(Move(action, *result))
-        if result.terminated or result.truncated:
-            break
-    return session.steps + 1
+    rng = random.Random(ACTION_SEED)
+    progress = functools.cache(functools.partial(_progress, referee.arrays, order))
+    while moves > 0:
+        referee.see(Move(None, session.reset()))
+        deepest = stalled = 0
+        while stalled < PATIENCE and session.steps < MOST_MOVES:
+            state = max(referee.belief, key=referee.belief.__getitem__)
+            deepest, stalled = (
+                max(deepest, order[state]),
+                0 if order[state] > deepest else stalled + 1,
+            )
+            if not any(weights := progress(state)):
+                break
+            (number,) = rng.choices(range(len(weights)), weights)
+            result = session.step(action := session.actions.numbered(number))
+            referee.see(Move(action, *result))
+            if result.terminated or result.truncated:
+                break
+        moves -= session.steps + 1
 
 
 def _progress(arrays: ModelArrays, order: np.ndarray, state: int) -> list[float]:
@@ -78,9 +77,8 @@ def _progress(arrays: ModelArrays, order: np.ndarray, state: int) -> list[float]
     own = offsets[state * arrays.n_actions : (state + 1) * arrays.n_actions + 1]
     part = slice(own[0], own[-1])
     is_later = (order[next_states[part]] > order[state]) & ~ends[part]
-    return np.diff(
-        np.append(0, np.cumsum(chances[part] * (is_later + 1e-6)))[own - own[0]]
-    ).tolist()
+    sums = np.append(0, np.cumsum(chances[part] * (is_later + 1e-6)))
+    return np.diff(sums[own - own[0]]).tolist()
 
 
 @contextmanager
@@ -103,6 +101,7 @@ class Referee:
         self, env: gym.Env, arrays: ModelArrays, observations: Observations, limit: int | None
     ) -> None:
         self.arrays, self._model, self._limit = arrays, BeliefFilter(arrays, observations), limit
+        self._after = functools.lru_cache(1024)(self._model.after)
         self._actions = Actions(env.action_space)
         self._key = key = functools.partial(key_of, env.observation_space)
         self._aliases = {key(each): key(listed) for each, listed in observations.variants}
@@ -118,8 +117,9 @@ class Referee:
             situation, self._length, reached = 0, 0, model.starts.get(key, {})
         else:
             action, self._length = self._actions.number_of(move.action), self._length + 1
-            situation = hash((*self.belief.items(), action))
-            reached = model.after(self.belief, action, key, move.reward, move.terminated)
+            belief = tuple(self.belief.items())
+            situation = hash((belief, action))
+            reached = self._after(belief, action, key, move.reward, move.terminated)
         self._tries[situation] += 1
         event = hash((situation, key, repr(move.reward), move.terminated))
         self._events.setdefault(event, [situation, sum(reached.values()), 0])[2] += 1
@@ -148,12 +148,19 @@ class BeliefFilter:
         for state in np.flatnonzero(arrays.start).tolist():
             self.starts[self._key(state)][state] = float(arrays.start[state])
 
-    def after(self, belief: Belief, action: int, key: bytes, reward: float, ends: bool) -> Belief:
+    def after(
+        self,
+        belief: tuple[tuple[int, float], ...],
+        action: int,
+        key: bytes,
+        reward: float,
+        ends: bool,
+    ) -> Belief:
         """The chance of coming to each state, and of showing this observation and reward."""
         reached: Belief = defaultdict(float)
         offsets, *columns = self._arrays.outcomes
         noise, error = self._arrays.noise, self._arrays.reward_error
-        for state, weight in belief.items():
+        for state, weight in belief:
             row = state * self._arrays.n_actions + action
             part = (column[offsets[row] : offsets[row + 1]].tolist() for column in columns)
             for index, (after, chance, paid, terminated) in enumerate(
