@@ -515,3 +515,12 @@ def test_a_count_in_gymnasiums_own_metadata_is_state_and_is_put_back():
     with pytest.raises(NoModelError, match="does not start afresh"):
         MDP.from_env(Ladder(counted))
     assert "visits" not in gym.Env.metadata
+
+
+def test_an_edit_to_the_bounds_of_a_space_is_followed():
+    env = Ladder(lambda env: env.shelf["prices"].high[1000])
+    env.shelf = gym.spaces.Dict(prices=gym.spaces.Box(0, 1, (2000,)))
+    agent = make("value-iteration", env, gamma=1)
+    assert kancil.score(agent, env, gamma=1).value == 3
+    env.shelf["prices"].high[1000] = 5
+    assert kancil.score(agent, env, gamma=1).value == 15

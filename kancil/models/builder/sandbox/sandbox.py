@@ -129,7 +129,7 @@ class Sandbox:
             graph = ObjectGraph(self.env, isolation)
             if self._guards.replace_containers(graph):
                 graph = ObjectGraph(self.env, isolation)
-            for space in graph.gym_spaces:
+            for space, _ in graph.gym_spaces:
                 isolation.replace_generator_of(space)
             graph.known |= {id(each): each for each in generators.all}
             stack.callback(graph.restore, self._guards.ids)

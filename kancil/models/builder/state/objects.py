@@ -134,7 +134,7 @@ class ObjectGraph:
         self.outside: set[int] = set()  # objects that the user's own environment shares
         self.spaces: dict[Hashable, Any] = {}  # layers and classes, which may gain attributes
         self.generators: list[tuple[Generator, object]] = []  # each with its first state
-        self.gym_spaces: list[gym.Space] = []
+        self.gym_spaces: list[tuple[gym.Space, object]] = []  # each with its first content
         self._waiting: list[tuple[Any, bool]] = []
         self.layers = list(layers(env))[::-1]  # an attribute's label holds its layer's place here
         for depth, layer in enumerate(self.layers):
@@ -168,6 +168,7 @@ class ObjectGraph:
             self.new_variables()
             or any(map(has_changed, self.originals.values()))
             or any(function.__code__ is not code for function, code in self.code)
+            or any(_content_of_space(space) != first for space, first in self.gym_spaces)
         )
 
     def new_variables(self) -> list[Variable]:
@@ -224,8 +225,9 @@ class ObjectGraph:
                 return type(family), pickle.dumps(
                     (given, getattr(family, "pk", 0), getattr(family, "xk", 0))
                 )
-            is_told_by_repr = isinstance(value, gym.Space) or is_constant(cls)
-            return cls, repr(value) if is_told_by_repr and cls is not EnvSpec else ""
+            if isinstance(value, gym.Space):
+                return cls, _content_of_space(value)
+            return cls, repr(value) if is_constant(cls) and cls is not EnvSpec else ""
 
         variables = [(label[1], brief(first)) for label, (_, first) in self.variables.items()]
         return [type(next(iter(self.known.values()))), variables, *map(full, self.known.values())]
@@ -303,7 +305,7 @@ class ObjectGraph:
             ):
                 self._open_module(value, vars(value))  # any of its names may be used
         elif isinstance(value, gym.Space):
-            self.gym_spaces.append(value)
+            self.gym_spaces.append((value, _content_of_space(value)))
         elif isinstance(value, GENERATORS) and not isinstance(value, random.SystemRandom):
             is_real = not is_kancils(type(value))
             self.generators += [(value, state_of(value))] if is_real else []
@@ -392,6 +394,19 @@ class ObjectGraph:
                 Variable(scope, name, (id(scope), name)), True, not callable(scope[name])
             )
         return [scope[name] for name in names if isinstance(scope[name], ModuleType)]
+
+
+def _content_of_space(space: gym.Space) -> object:
+    """Its `repr` rounds the bounds, and leaves most of a long array out."""
+    if isinstance(space, gym.spaces.Box):
+        return space.shape, space.dtype, space.low.tobytes(), space.high.tobytes()
+    if isinstance(space, gym.spaces.MultiDiscrete):
+        return space.shape, space.dtype, space.nvec.tobytes(), space.start.tobytes()
+    if isinstance(space, gym.spaces.Dict):
+        return [(name, _content_of_space(part)) for name, part in space.items()]
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(_content_of_space, space))
+    return repr(space)
 
 
 def _are_plain(items: Iterable[Any]) -> bool:
