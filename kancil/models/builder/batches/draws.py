@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kancil.models.builder.batches.arrays import LaneArray, objects
+from kancil.models.builder.batches.by_value import ByValue, Picked, as_real
 from kancil.models.builder.batches.drawn import Count, Quantity
-from kancil.models.builder.batches.functions import Library, Picked, as_real
 from kancil.models.builder.batches.lanes import INT, Lanes, Value, dtype_of, is_number
 from kancil.models.builder.batches.ranges import ContinuousRanges, DiscreteRanges, DrawTable, Ranges
 from kancil.models.builder.draws.branching import MANY_DRAWS, Branching
@@ -39,7 +39,7 @@ class BatchDraws:
 
     real = staticmethod(as_real)
 
-    def __init__(self, library: Library, spare: Generators, sequence: ChoiceSequence) -> None:
+    def __init__(self, library: ByValue, spare: Generators, sequence: ChoiceSequence) -> None:
         self._library, self._spare, self._sequence = library, spare, sequence
         self._listed: dict[tuple, Listed] = {}
         self._n_values = 0
