@@ -184,9 +184,11 @@ EXPRESSIONS = st.recursive(
     max_leaves=5,
 )
 RING = """
+import contextlib
+import copy
 import math
 import random
-from collections import defaultdict
+from collections import defaultdict, deque, namedtuple
 
 import gymnasium as gym
 import numpy as np
@@ -271,12 +273,51 @@ def test_any_arithmetic_gives_the_same_rewards_to_the_last_bit(expression, tmp_p
         "np.array([[d, 1, a], [self.x, 5, 6]])[a - 1, self.x - d]",
         "np.r_[d, np.array([a, 2], np.int8)].sum() + np.r_[0.5, d][1]",
         "(np.eye(4)[d] - np.eye(4)[a] * 2)[1] + sum([[1, 2], [3, 4]][a]) + len(['', 'ab'][a])",
+        "np.array(deque([self.x, d]), bool).sum() + np.mean(deque([self.x, d]))",
+        "(np.array([self.x, d]) * range(2) + namedtuple('Move', 'x y')(1, 2)).sum()",
+        "np.divide(1, np.array([self.x, 2]), out=np.full(2, 7.0), where=[d > 1, True]).sum()",
+        "np.clip(0.1 * self.x, np.float32(0), np.float32(1))",
+        "[[1, 2], [2, 1]][a].index(1) + round(+self.x / 3, ndigits=1)",
+        "next(reversed([{0: 1, 1: 5}, {1: 2, 0: 3}][a]))",
+        "len(''.join(['ab'[a], 'c']))",
+        "random.uniform(self.x, 3) > 2.5 or rng.random() < 0.5",
         "d - d + (d < d) + (d - self.x > d - 3) + min(d, 2 - d)",
     ],
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_code_in_which_a_stand_in_could_show(expression, tmp_path):
     assert_the_same_rewards(expression, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "np.rot90(grid, a)[0, 0] = 9",
+        "view = np.fliplr(grid); grid[0, 0] = 9; row[0] = view[0, 1]",
+        "view = grid.diagonal(); grid[0, 0] = 9; row[0] = view[0]",
+        "view = np.split(grid, 2)[0]; grid[0, 0] = 9; row[0] = view[0, 0]",
+        "np.clip(grid, 0, 2, grid)",
+        "for at, number in np.ndenumerate(grid): grid[1, 0] += number",
+        "for number in grid.flat: grid[1, 0] += number",
+        "real = np.arange(4); np.array(real, copy=False)[0] = 5; row[0] = real[0]",
+        "real = np.eye(4); np.asarray(real[d])[0] = 5; row[0] = real.sum()",
+        "flags = np.zeros(2, bool); flags[:] = rows[a]; row[0] = flags.sum()",
+        "other = row; other += rows[a]",
+        "other = row; other *= d",
+        "{0: [1]}.get(a, row).append(3)",
+        "copy.deepcopy(rows[a])[0] = 9",
+        "for number in rows[a]: 0 < number < 4 and rows[a].append(number + 2)",
+        "np.apply_along_axis(lambda _: row.append(1) or 0, 0, grid)",
+        "np.vectorize(lambda _: row.append(1) or 0)(d)",
+        "seen = defaultdict(int); a and seen[(1, 2)[1:]]; row[0] = len(seen)",
+        "if a: __own = 1\nelse: __own = 2\nrow[0] = __own",
+        "with contextlib.suppress(TypeError): row[0] = len(''.join(['ab'[a]]))",
+    ],
+)
+def test_a_change_in_place_reaches_all_that_it_should_and_no_more(statements, tmp_path):
+    start = "grid, row, rows = np.array([[d, 1], [2, self.x]]), [d], [[0, 1], [2, 3]]\n"
+    total = "(grid * [[1, 3], [7, 13]]).sum() + 31 * sum(row) + 97 * sum(rows[0] + rows[1])"
+    assert_the_same_rewards(total, tmp_path, start + statements)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -27,7 +28,9 @@ from kancil.models.builder.batches.lanes import (
 
 LARGEST_ARRAY = 256  # elements
 _CHANGES_IN_PLACE = {"sort", "put", "resize", "partition", "itemset", "setflags", "byteswap"}
+_SHARES_MEMORY = {"flat", "view", "base", "data"}
 _VIEWS = {"reshape", "ravel", "flatten", "squeeze", "transpose", "copy", "repeat"}
+_VIEWS |= {"swapaxes", "diagonal"}
 _FUNCTIONS = {"sum", "min", "max", "any", "all", "clip", "dot", "argmax", "argmin", "mean", "std"}
 _FUNCTIONS |= {"var", "prod", "cumsum", "round"}
 
@@ -54,7 +57,8 @@ class LaneArray(NDArrayOperatorsMixin):
         return np.array(numbers, self.dtype).reshape(self.shape)
 
     def at_lanes(self, lanes: np.ndarray) -> list[np.ndarray]:
-        return [row.reshape(self.shape).copy() for row in self.rows(lanes)]
+        (rows := self.rows(lanes)).flags.writeable = False  # a change to them would be lost
+        return [row.reshape(self.shape) for row in rows]
 
     def rows(self, lanes: np.ndarray | None = None) -> np.ndarray:
         """A flat row for each of these lanes, or for all."""
@@ -107,7 +111,10 @@ class LaneArray(NDArrayOperatorsMixin):
             for at, is_here in zip(np.ndindex(self.shape), places, strict=True):
                 self.elements[at] = choose(is_here, value, self.elements[at])
             return
-        index, is_an_array = _real_index(index), type(value) in (LaneArray, np.ndarray)
+        index, is_an_array = (
+            _real_index(index),
+            not is_lanes(value) and isinstance(value, np.ndarray),
+        )
         new = each(lambda x: cast(x, self.dtype, is_an_array), value)
         if type(self.elements[index]) is np.ndarray:
             self.elements[index] = new
@@ -159,7 +166,9 @@ class LaneArray(NDArrayOperatorsMixin):
             return self.transpose()
         if name in _FUNCTIONS:
             return functools.partial(self.batch.numpy, getattr(np, name), self)
-        return self.batch.give_up() if name in _CHANGES_IN_PLACE else getattr(self.real(), name)
+        if name in _CHANGES_IN_PLACE | _SHARES_MEMORY:
+            self.batch.give_up()
+        return getattr(self.real(), name)
 
     __class__ = np.ndarray  # type: ignore[assignment]
 
@@ -204,13 +213,18 @@ def _real_index(index: Value) -> Value:
     return index.real() if is_lanes(index) or type(index) is LaneArray else index
 
 
+def is_a_sequence(value: Value) -> bool:
+    """Whether NumPy takes it for several numbers."""
+    return not is_lanes(value) and isinstance(value, list | tuple | deque | range | np.ndarray)
+
+
 def objects(value: Value) -> np.ndarray:
     """An array of the numbers in `value`, each as it is."""
     if type(value) is LaneArray:
         return value.elements
     if type(value) is np.ndarray:
         parts, shape = list(value.flat), value.shape
-    elif type(value) in (list, tuple):
+    elif is_a_sequence(value):
         rows = list(map(objects, value))
         if len({row.shape for row in rows}) > 1:
             raise ValueError("the rows differ in length")

@@ -1,6 +1,8 @@
 """Calling a pure function once for each different value that its arguments have among the lanes."""
 
 import builtins
+import copy
+import itertools
 import operator
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -37,11 +39,11 @@ class Picked:
     has_lanes = True
     __array_priority__ = 1_000  # so that `array - row` is left to the row
 
-    def __init__(self, library: "ByValue", choices: list, index: Lanes) -> None:
-        self.library, self.choices, self.index = library, choices, index
+    def __init__(self, library: "ByValue", choices: list, place: Lanes) -> None:
+        self.library, self.choices, self.place = library, choices, place
 
     def real(self) -> Any:
-        return self.choices[self.index.real()]
+        return self.choices[self.place.real()]
 
     def plain_class(self) -> type:
         return type(self.choices[0])
@@ -50,13 +52,27 @@ class Picked:
         return self.real(), None
 
     def __getitem__(self, key: Value) -> Value:
-        return self.library.item(self, key)
+        return self.library.by_value(operator.getitem, self, key, keeps_objects=True)
 
     def __iter__(self) -> Iterator[Value]:
-        sizes = set(map(len, self.choices))
-        if type(self.choices[0]) is np.ndarray or (isinstance(self, list) and len(sizes) == 1):
-            return map(self.__getitem__, range(*sizes))
-        return iter(self.real())
+        if not isinstance(self, list | np.ndarray):
+            return iter(self.real())
+        return map(self.__getitem__, itertools.takewhile(self._reaches, itertools.count()))
+
+    def _reaches(self, place: int) -> Value:
+        """It is asked at each turn, since a list may grow while a loop goes through it."""
+        return self.library.gathered([place < len(x) for x in self.choices], self.place, False)
+
+    def __radd__(self, other: Value) -> Value:
+        if isinstance(other, list | deque):  # this may be `+=`, which changes the other in place
+            self.library.batch.give_up()
+        return self.library.by_value(operator.add, other, self)
+
+    def __copy__(self) -> Any:
+        return copy.copy(self.real())
+
+    def __deepcopy__(self, memo: dict) -> Any:
+        return copy.deepcopy(self.real(), memo)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self.real(), dtype, copy=copy)
@@ -67,16 +83,16 @@ class Picked:
     __class__ = property(lambda self: type(self.choices[0]))
 
 
-for _name in ("len", "hash", "bool", "str", "repr", "format", "int", "float"):
+for _name in ("len", "hash", "bool", "str", "repr", "format", "int", "float", "reversed"):
     _builtin = getattr(builtins, _name)
     setattr(Picked, f"__{_name}__", lambda self, *more, f=_builtin: f(self.real(), *more))
-for _name in ("setitem", "contains", "iadd", "isub", "imul", "itruediv"):
+for _name in ("setitem", "delitem", "contains", "iadd", "isub", "imul", "itruediv"):
     _operator = getattr(operator, _name)
     setattr(Picked, f"__{_name}__", lambda self, *more, f=_operator: f(self.real(), *more))
 for _name in ("add", "sub", "mul", "truediv", *COMPARED):
     _operator = getattr(operator, _name)
     setattr(Picked, f"__{_name}__", lambda x, y, f=_operator: x.library.by_value(f, x, y))
-    if _name not in COMPARED:
+    if _name not in ("add", *COMPARED):
         setattr(Picked, f"__r{_name}__", lambda x, y, f=_operator: x.library.by_value(f, y, x))
 
 
@@ -137,6 +153,8 @@ class ByValue:
             self.batch.reject(failed[index.values])
             sound = self.batch.give_up() if failed.all() else results[failed.argmin()]
             results = [sound if odd else x for x, odd in zip(results, failed, strict=True)]
+        if not keeps_objects and _is_a_view(results[failed.argmin()], calls[failed.argmin()]):
+            self.batch.give_up()  # a change to one of the two would not reach the other
         return self.gathered(results, index, keeps_objects)
 
     def distinct_values(self, value: Value) -> tuple[list, Lanes]:
@@ -144,7 +162,7 @@ class ByValue:
         lanes = [
             x
             for each in stand_ins_in(value)
-            for x in ([each.index] if type(each) is Picked else objects(each).flat)
+            for x in ([each.place] if type(each) is Picked else objects(each).flat)
             if is_lanes(x)
         ]
         for each_one in lanes:
@@ -173,7 +191,6 @@ class ByValue:
         if type(first) is np.ndarray and not keeps_objects:
             columns = np.array(results).reshape(len(results), -1).T
             elements = objects([Lanes(self.batch, each[index.values], True) for each in columns])
-            elements.flags.writeable = first.base is None  # a view would have changed its base
             return LaneArray(self.batch, elements.reshape(first.shape), first.dtype)
         if keeps_objects or type(first) is str:
             return Picked(self, list(results), index)
@@ -199,7 +216,7 @@ def _at_lanes(value: Value, lanes: np.ndarray) -> list:
     if is_lanes(value) or cls is LaneArray:
         return value.at_lanes(lanes)
     if cls is Picked:
-        return [value.choices[each] for each in value.index.values[lanes].tolist()]
+        return [value.choices[each] for each in value.place.values[lanes].tolist()]
     if not has_stand_ins(value):
         return [value] * len(lanes)
     rows = zip(
@@ -208,6 +225,18 @@ def _at_lanes(value: Value, lanes: np.ndarray) -> list:
     return (
         [cls(zip(value, row, strict=True)) for row in rows] if cls is dict else list(map(cls, rows))
     )
+
+
+def _is_a_view(result: Value, arguments: Value) -> bool:
+    return any(np.may_share_memory(x, y) for x in _arrays_in(result) for y in _arrays_in(arguments))
+
+
+def _arrays_in(value: Value) -> Iterator[np.ndarray]:
+    if type(value) is np.ndarray:
+        yield value
+    elif type(value) in (list, tuple, dict):
+        for item in value.values() if type(value) is dict else value:
+            yield from _arrays_in(item)
 
 
 def _kind(value: Any) -> Any:

@@ -149,7 +149,7 @@ def _by_the_slow_way(run: Callable[[], Value], sequence: ChoiceSequence, is_risi
     if type(first) is Continuous:
         (term,), shift = first.mean_and_noise()[1], first.what_is_known()[-1]  # type: ignore[index]
         return None if draws else Scaled(term.law, term.scale, shift)
-    if not is_number(first):
+    if not is_number(first) or sequence.intervals:  # `uniform(3, 3)` draws, and gives a number
         return None
     if is_rising and len(draws) == 1 and dtype_of(first) == INT and draws[0].count <= MOST_VALUES:
         choices = range(draws[0].count)

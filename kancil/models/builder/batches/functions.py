@@ -1,10 +1,11 @@
 """Calls, look-ups and tests that would otherwise divide the lanes by value."""
 
+import contextlib
 import functools
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import Any
 
@@ -57,6 +58,8 @@ class Library(NumpyFunctions):
             id(sum): self._sum,
             id(round): self._round,
             id(ALWAYS["type"]): _type,
+            id(np.ndenumerate): _ndenumerate,
+            id(contextlib.suppress): lambda *_: contextlib.nullcontext(),  # see `caught`
             **{id(cls): functools.partial(_converted, cls) for cls in PYTHONS},
             **{id(each): functools.partial(self.by_value, each) for each in (pow, divmod)},
             **{id(each): functools.partial(self._whole, each) for each in (math.floor, math.ceil)},
@@ -85,7 +88,9 @@ class Library(NumpyFunctions):
         if type(owner) is np.ndarray and function.__name__ == "copy":
             return lambda: self._small(function())
         if type(owner) is dict and function.__name__ == "get":
-            return functools.partial(self.by_value, function, keeps_objects=True)
+            return lambda key, *default: self.by_value(
+                lambda real: function(real, *default), key, keeps_objects=True
+            )
         package = "numpy" if type(function) is np.ufunc else package_of(function)
         is_a_type = isinstance(function, type)
         if package == "numpy" and (not is_a_type or issubclass(function, np.number | np.bool_)):
@@ -96,8 +101,6 @@ class Library(NumpyFunctions):
         """`table[key]`."""
         if self.batch.mask is not None and not _is_data(table):  # a defaultdict would gain a key
             self.batch.give_up()
-        if type(table) is Picked:
-            return self.by_value(operator.getitem, table, key, keeps_objects=True)
         if table is np.r_ and type(key) is tuple and all(map(_is_flat, key)):
             dtype = self._dummy(lambda *parts: np.r_[parts], key, {}).dtype
             return LaneArray.of(self.batch, [x for part in key for x in objects(part).flat], dtype)
@@ -118,6 +121,10 @@ class Library(NumpyFunctions):
     def is_not_in(self, item: Value, container: Value) -> Value:
         return self.is_in(item, container) ^ True
 
+    def caught(self) -> None:
+        """An `except` block begins. The error may be a stand-in's, which no number would raise."""
+        self.batch.give_up()
+
     def _sum(self, items: Value, start: Value = 0) -> Value:
         items = list(items)
         has_floats = any(is_number(x) and dtype_of(x) == FLOAT for x in (*items, start))
@@ -125,16 +132,16 @@ class Library(NumpyFunctions):
             return self.by_value(sum, items, start)
         return sum(items, start)
 
-    def _round(self, number: Value, *digits: Value) -> Value:
+    def _round(self, number: Value, ndigits: Value = None) -> Value:
         if is_continuous(number):
-            if not digits:
+            if ndigits is None:
                 return (number + 0.5).floor()
-            unit = 10 ** as_real(digits[0])
-            return self.by_value(round, (number * unit + 0.5).floor() / unit, *digits)
-        if is_lanes(number) and not digits and number.dtype == FLOAT:
+            unit = 10 ** as_real(ndigits)
+            return self.by_value(round, (number * unit + 0.5).floor() / unit, ndigits)
+        if is_lanes(number) and ndigits is None and number.dtype == FLOAT:
             number.prepare()
             return as_pythons(Lanes(self.batch, np.rint(number.values), False), INT)
-        return self.by_value(round, number, *digits)
+        return self.by_value(round, number, ndigits)
 
     def _whole(self, function: Callable[[Value], int], number: Value) -> Value:
         if is_continuous(number):
@@ -174,6 +181,12 @@ def _converted(cls: type, *given: Value, **more: Value) -> Value:
     if len(given) == 1 and not more and is_lanes(given[0]):
         return as_pythons(given[0], PYTHONS[cls])
     return cls(*given, **more)
+
+
+def _ndenumerate(array: Value) -> Iterator[tuple]:
+    if type(array) is not LaneArray:
+        return np.ndenumerate(array)
+    return ((place, array[place]) for place in np.ndindex(array.shape))
 
 
 def _type(*given: Value, **more: Value) -> type:

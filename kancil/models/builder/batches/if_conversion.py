@@ -222,7 +222,8 @@ def _set_before_any_read(function: ast.FunctionDef) -> set[str]:
     follow(
         function.body, {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
     )
-    return _names([function], ast.Store) - doubtful
+    stored = _names([function], ast.Store) - doubtful
+    return {name for name in stored if not name.startswith("__")}  # in a class, those are renamed
 
 
 def _names(nodes: Iterable[ast.AST], use: type) -> set[str]:

@@ -106,6 +106,9 @@ class Lanes:
     def __neg__(self) -> Value:
         return self._unary(np.negative, operator.neg)
 
+    def __pos__(self) -> Value:
+        return self._unary(np.positive, operator.pos)
+
     def __abs__(self) -> Value:
         return self._unary(np.absolute, abs)
 
@@ -301,6 +304,8 @@ def _operator(ufunc: np.ufunc, function: Callable[..., Any], is_reflected: bool)
         is_a_stand_in = any(hasattr(type(other), x) for x in ("derived", "stands_for_numbers"))
         if is_a_stand_in and not is_lanes(other):
             return NotImplemented  # a symbolic value or an array of lanes does it
+        if ufunc is np.multiply and self.dtype == INT and isinstance(other, list):
+            return NotImplemented  # the list repeats itself, and for `*=` it does so in place
         if type(other) is np.ndarray:
             return self.batch.numpy(ufunc, *operands)
         return self.batch.numpy(function, *operands)

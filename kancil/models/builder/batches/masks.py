@@ -60,7 +60,7 @@ class Masks(threading.local):
         try:
             yield
         finally:
-            # A condition is still open after an error, even one that the user's code has caught.
+            # A condition is still open after an error.
             sites.divided.update(each.site for each in self.open)
             batch.must_run_again = bool(self.open)
             vars(self).clear()

@@ -11,11 +11,13 @@ from kancil.models.builder.batches.arrays import (
     LaneArray,
     apply_ufunc,
     each,
+    is_a_sequence,
     objects,
 )
 from kancil.models.builder.batches.by_value import (
     ByValue,
     Picked,
+    as_real,
     has_stand_ins,
     replaced,
     stand_ins_in,
@@ -32,11 +34,14 @@ from kancil.models.builder.batches.lanes import (
     dtype_of,
     is_continuous,
     is_lanes,
+    is_number,
 )
 
 _MAKES_AN_ARRAY = {np.zeros, np.ones, np.empty, np.zeros_like, np.ones_like, np.full, np.full_like}
-_REARRANGES = {np.concatenate, np.stack, np.hstack, np.vstack, np.append, np.roll, np.flip}
-_REARRANGES |= {np.reshape, np.ravel, np.transpose, np.squeeze, np.copy, np.delete, np.atleast_1d}
+_VIEWS: set[Callable] = {np.reshape, np.ravel, np.transpose, np.squeeze, np.atleast_1d, np.swapaxes}
+_VIEWS |= {np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal}
+_JOINS: set[Callable] = {np.concatenate, np.stack, np.hstack, np.vstack}
+_REARRANGES = _VIEWS | _JOINS | {np.append, np.roll, np.copy, np.delete}
 _CHANGES_AN_ARGUMENT = {
     np.copyto,
     np.put,
@@ -62,9 +67,10 @@ class NumpyFunctions(ByValue):
         batch = self.batch
         if not has_stand_ins([given, more]):
             made = function(*given, **more)
-            return (
-                self._small(made) if function in _MAKES_AN_ARRAY or function is np.array else made
-            )
+            is_new = function in _MAKES_AN_ARRAY or (function is np.array and "copy" not in more)
+            return self._small(made) if is_new else made
+        if _is_impure(function, given, more):
+            batch.give_up()
         if (out := more.pop("out", None)) is not None:
             (target,) = out if type(out) is tuple else (out,)
             result = self.numpy(function, *given, **more)
@@ -74,13 +80,11 @@ class NumpyFunctions(ByValue):
                 batch.give_up()
             target[...] = result
             return target
-        has_an_output = type(function) is np.ufunc and len(given) > function.nin
-        if (
-            function in _CHANGES_AN_ARGUMENT
-            or has_an_output
-            or getattr(function, "__name__", "") == "at"
-        ):
-            batch.give_up()
+        if given and (function in _VIEWS or function is np.asarray):  # the real array is needed
+            first = given[0].real() if _is_rows(given[0]) else given[0]
+            given, more = (first, *as_real(given[1:])), as_real(more)
+            if not has_stand_ins(first):
+                return function(*given, **more)
         given = replaced(given, lambda x: self.by_value(np.array, x) if _is_rows(x) else x)
         found = self._in_lanes(function, given, more)
         return self.by_value(function, *given, **more) if found is None else found
@@ -128,7 +132,8 @@ class NumpyFunctions(ByValue):
             )
             if kinds[0] != kinds[1] and kinds[0] != FLOAT:
                 return None
-            return self.numpy(np.minimum, self.numpy(np.maximum, *given[:2]), given[2])
+            first = cast(first, kinds[1]) if is_number(first) else first  # as `asarray` would
+            return self.numpy(np.minimum, self.numpy(np.maximum, first, given[1]), given[2])
         if function is np.where and len(given) == 3:
             dtype = self._dummy(function, given, more).dtype
             picked = each(lambda c, a, b: choose(c, cast(a, dtype), cast(b, dtype)), *given)
@@ -143,7 +148,11 @@ class NumpyFunctions(ByValue):
         if ufunc.signature or ufunc.nout > 1:
             return None
         # A list becomes an array first, and then its numbers are NumPy's.
-        given = tuple(self.numpy(np.asarray, x) if type(x) in (list, tuple) else x for x in given)
+        is_listed = (type(x) not in (LaneArray, np.ndarray) and is_a_sequence(x) for x in given)
+        given = tuple(
+            self.numpy(np.asarray, x) if listed else x
+            for x, listed in zip(given, is_listed, strict=True)
+        )
         if any(type(x) is np.ndarray and x.size > LARGEST_ARRAY for x in given):
             return None
         results = each(of_numbers, *given)
@@ -153,13 +162,14 @@ class NumpyFunctions(ByValue):
 
     def _rearranged(self, function: Any, given: tuple, more: dict) -> Value:
         dtype, count = self._dummy(function, given, more).dtype, 1 + (function is np.append)
-        is_a_sequence = function in (np.concatenate, np.stack, np.hstack, np.vstack)
 
         def converted(value: Value) -> np.ndarray:
             is_ready = type(value) is LaneArray and value.dtype == dtype
             return value.elements if is_ready else LaneArray.of(self.batch, value, dtype).elements
 
-        arrays = [list(map(converted, x)) if is_a_sequence else converted(x) for x in given[:count]]
+        arrays = [
+            list(map(converted, x)) if function in _JOINS else converted(x) for x in given[:count]
+        ]
         return LaneArray(self.batch, function(*arrays, *given[count:], **more), dtype)
 
     def _folded(self, function: Any, value: Value) -> Value:
@@ -198,6 +208,15 @@ class NumpyFunctions(ByValue):
         """A new array may be given lanes to hold."""
         is_small = type(array) is np.ndarray and 0 < array.size <= 64 and array.dtype.kind in "biuf"
         return LaneArray(self.batch, objects(array), array.dtype) if is_small else array
+
+
+def _is_impure(function: Any, given: tuple, more: dict) -> bool:
+    """Whether it may change an argument in a way that is not followed, or call the user's code."""
+    has_an_output = type(function) is np.ufunc and len(given) > function.nin
+    changes = function in _CHANGES_AN_ARGUMENT or getattr(function, "__name__", "") == "at"
+    calls = any(callable(x) and not isinstance(x, type) for x in (*given, *more.values()))
+    is_partial = "out" in more and "where" in more
+    return has_an_output or changes or is_partial or calls or type(function) is np.vectorize
 
 
 def _is_rows(value: Value) -> bool:

@@ -25,6 +25,7 @@ class Helpers(threading.local):
     """What the new code calls. In any thread that runs no batch, they change nothing."""
 
     callee = itself = staticmethod(lambda value: value)
+    caught = staticmethod(lambda: None)
     item = staticmethod(operator.getitem)
     is_in = staticmethod(lambda item, container: item in container)
     is_not_in = staticmethod(lambda item, container: item not in container)
@@ -106,7 +107,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
-        has_slices = any(isinstance(each, ast.Slice | ast.Starred) for each in ast.walk(node.slice))
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        has_slices = any(isinstance(each, ast.Slice | ast.Starred) for each in parts)
         if has_slices or not isinstance(node.ctx, ast.Load):
             return node
         return ast.copy_location(_call("item", node.value, node.slice), node)
@@ -122,6 +124,11 @@ class _Rewriter(ast.NodeTransformer):
         if any(isinstance(each, ast.Is | ast.IsNot) for each in node.ops):
             node.left = _call("itself", node.left)
             node.comparators = [_call("itself", each) for each in node.comparators]
+        return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        node.body.insert(0, ast.copy_location(ast.Expr(_call("caught")), node.body[0]))
         return node
 
     def visit_Match(self, node: ast.Match) -> ast.AST:

@@ -66,7 +66,8 @@ class BatchRunner:
         self._rng = random.Random(0)
         self._code = rewriting.Rewritten(function for function, _ in sandbox.state.graph.code)
         self._helpers = {
-            name: getattr(self._library, name) for name in ("callee", "item", "is_in", "is_not_in")
+            name: getattr(self._library, name)
+            for name in ("callee", "item", "is_in", "is_not_in", "caught")
         }
         self.is_safe, self._sites = self._code.is_safe, Sites(can_merge=self._code.is_whole)
 
