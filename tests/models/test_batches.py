@@ -279,7 +279,7 @@ def test_any_arithmetic_gives_the_same_rewards_to_the_last_bit(expression, tmp_p
         "np.clip(0.1 * self.x, np.float32(0), np.float32(1))",
         "[[1, 2], [2, 1]][a].index(1) + round(+self.x / 3, ndigits=1)",
         "next(reversed([{0: 1, 1: 5}, {1: 2, 0: 3}][a]))",
-        "len(''.join(['ab'[a], 'c']))",
+        "len(''.join(['ab'[a], 'c'])) + hasattr(d, 'dtype')",
         "random.uniform(self.x, 3) > 2.5 or rng.random() < 0.5",
         "d - d + (d < d) + (d - self.x > d - 3) + min(d, 2 - d)",
     ],
@@ -311,6 +311,7 @@ def test_code_in_which_a_stand_in_could_show(expression, tmp_path):
         "np.vectorize(lambda _: row.append(1) or 0)(d)",
         "seen = defaultdict(int); a and seen[(1, 2)[1:]]; row[0] = len(seen)",
         "if a: __own = 1\nelse: __own = 2\nrow[0] = __own",
+        "class Shop: fee = 0\nshop = Shop()\nif a: shop.fee = 1\nShop.fee = 2; row[0] = shop.fee",
         "with contextlib.suppress(TypeError): row[0] = len(''.join(['ab'[a]]))",
     ],
 )

@@ -58,6 +58,7 @@ class Library(NumpyFunctions):
             id(sum): self._sum,
             id(round): self._round,
             id(ALWAYS["type"]): _type,
+            id(hasattr): lambda x, name: hasattr(x.__class__ if is_lanes(x) else x, name),
             id(np.ndenumerate): _ndenumerate,
             id(contextlib.suppress): lambda *_: contextlib.nullcontext(),  # see `caught`
             **{id(cls): functools.partial(_converted, cls) for cls in PYTHONS},

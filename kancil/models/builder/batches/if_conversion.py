@@ -140,6 +140,9 @@ class IfConversion(ast.NodeTransformer):
                 return []
         parts = {"NEW": self.visit(value), "OLD": self.visit(old)}
         value = _expression("MASKS.assigned(NEW, OLD)", value, **parts)
+        for each in target.elts if isinstance(target, ast.Tuple) else [target]:
+            if isinstance(each, ast.Attribute):
+                each.value = _expression(f"MASKS.owner(X, {each.attr!r})", each, X=each.value)
         return [ast.copy_location(ast.Assign([self.visit(target)], value), node)]
 
     def _old_value(self, target: ast.expr) -> ast.expr:

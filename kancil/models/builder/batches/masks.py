@@ -107,6 +107,10 @@ class Masks(threading.local):
         """`+=` changes anything else in place, and so for all lanes."""
         return value if is_number(value) else self.batch.give_up()
 
+    def owner(self, value: Value, name: str) -> Value:
+        """If only its class has this attribute, the other lanes would gain one of their own."""
+        return value if name in getattr(value, "__dict__", [name]) else self.batch.give_up()
+
     def local(self, name: str) -> Value:
         # A variable that held this very frame would keep all the run's arrays in a cycle.
         caller = getattr(inspect.currentframe(), "f_back", None)
