@@ -3,7 +3,7 @@
 import functools
 import random
 import textwrap
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from contextlib import contextmanager
 from unittest import mock
 
@@ -126,6 +126,23 @@ def test_a_state_whose_set_divides_the_lanes_while_it_is_built():
     with mock.patch.object(Batch, "give_up", side_effect=Unsupported) as give_up:
         assert_both_ways_agree(Stalls)
     assert not give_up.called
+
+
+Shelf = namedtuple("Shelf", "stock order")
+
+
+class Named(large.Inventory):
+    """Its order passes through a named tuple."""
+
+    action_space, shelf = Discrete(2), Shelf(0, 0)
+
+    def step(self, order):
+        stock, reward, *rest = super().step(order)
+        return stock, reward - sum(self.shelf._replace(order=order)), *rest
+
+
+def test_a_named_tuple_may_be_copied_with_a_change():
+    assert_both_ways_agree(Named)
 
 
 @functools.cache

@@ -51,6 +51,8 @@ def is_trusted(code: object) -> bool:
     owner, module = owner_of(code), str(getattr(code, "__module__", ""))
     if isinstance(code, type) and issubclass(code, BaseException):
         return True
+    if code is tuple.__new__:  # it names no module, and a named tuple's `_replace` calls it
+        return True
     if owner is Owner.STANDARD_LIBRARY:
         is_listed = any(code is each for each in _PURE_FUNCTIONS)
         return is_listed or package_of(code).strip("_") in _PURE_STANDARD_PACKAGES
