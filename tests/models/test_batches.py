@@ -1,6 +1,7 @@
 """Running `step` for many cases at once gives the model that running it for each would."""
 
 import functools
+import inspect
 import random
 import textwrap
 from collections import defaultdict, namedtuple
@@ -86,6 +87,16 @@ SMALL = {
 @pytest.mark.parametrize("name", SMALL)
 def test_each_style_of_code(name):
     assert_both_ways_agree(lambda: getattr(large, name)(*SMALL[name]))
+
+
+def test_code_that_has_no_source_keeps_its_names():
+    scope = {"__name__": "shop", "gym": gym, "np": np}
+    scope |= {"Discrete": Discrete, "MultiDiscrete": gym.spaces.MultiDiscrete}
+    exec(inspect.getsource(large.Pipeline).replace("deque(", "collections.deque("), scope)
+    exec("import collections", scope)
+    names = dict(scope)
+    assert_both_ways_agree(lambda: scope["Pipeline"](1, 1))
+    assert scope == names
 
 
 class Stalls(gym.Env):

@@ -198,7 +198,7 @@ def test_a_compiled_draw_is_noticed_after_its_names_were_given_stand_ins(draw, m
     if draw == "drand48" and os.name != "posix":
         pytest.skip("it is a function of the C library")
     from_c = "drand48 = ctypes.CFUNCTYPE(ctypes.c_double)(('drand48', ctypes.CDLL(None)))"
-    monkeypatch.setitem(sys.modules, "dice", dice := ModuleType("dice"))
+    monkeypatch.setitem(sys.modules, "compiled_dice", dice := ModuleType("compiled_dice"))
     exec(COMPILED_DRAWS.format(draw=draw, setup=from_c if draw == "drand48" else ""), vars(dice))
     dice.prize(None)
     with pytest.raises(NoModelError, match="its own draws"):

@@ -5,18 +5,29 @@ these do just what the code did.
 """
 
 import ast
+import builtins
 import functools
 import linecache
 import operator
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from kancil.code import REWRITTEN_FROM, all_names, code_objects, tests_identity, with_constant
+from kancil.code import (
+    REWRITTEN_FROM,
+    all_names,
+    code_objects,
+    global_names,
+    globals_not_only_called,
+    tests_identity,
+    with_constant,
+)
 from kancil.models.builder.batches import if_conversion
 from kancil.models.builder.batches.masks import MASKS
+from kancil.models.builder.sandbox.replacements import Replacements
+from kancil.models.builder.state.objects import MISSING
 
 _PLACEHOLDER = "the helpers of a batch"
 
@@ -37,8 +48,9 @@ HELPERS = Helpers()
 class Rewritten:
     """`is_safe` is false if a function has no source, and could tell a stand-in from a number."""
 
-    def __init__(self, functions: Iterable[FunctionType]) -> None:
+    def __init__(self, functions: list[FunctionType]) -> None:
         self._swaps: list[tuple[FunctionType, CodeType, CodeType]] = []
+        self._globals: list[tuple[dict[str, object], str, object]] = []
         self.is_safe = self.is_whole = True
         for function in functions:
             old = function.__code__
@@ -48,6 +60,15 @@ class Rewritten:
             elif not old.co_name.startswith("__"):  # such as those that `dataclass` writes
                 self.is_whole = False
                 self.is_safe &= not (tests_identity(old) or "type" in all_names(old))
+                self._globals += _commonest_calls(function, functions)
+
+    @contextmanager
+    def with_new_globals(self) -> Iterator[None]:
+        """Code with no source cannot be rewritten, but some names that it calls can be replaced."""
+        with Replacements(lambda: True) as replacements:
+            for scope, name, new in self._globals:
+                replacements.put(scope, name, scope.get(name, MISSING), new)
+            yield
 
     @contextmanager
     def in_place(self, **helpers: Callable[..., object]) -> Iterator[None]:
@@ -60,6 +81,32 @@ class Rewritten:
             vars(HELPERS).clear()
             for function, old, _ in self._swaps:
                 function.__code__ = old
+
+
+class _NumPy(ModuleType):
+    def __init__(self, module: ModuleType) -> None:
+        self._module, self.array = module, _by_callee(module.array)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._module, name)
+
+
+def _by_callee(function: Callable[..., object]) -> Callable[..., object]:
+    return lambda *given, **more: HELPERS.callee(function)(*given, **more)
+
+
+def _commonest_calls(
+    function: FunctionType, functions: list[FunctionType]
+) -> Iterator[tuple[dict[str, object], str, object]]:
+    scope = function.__globals__
+    codes = [each.__code__ for each in functions if each.__globals__ is scope]
+    used_otherwise = {name for each in codes for name in globals_not_only_called(each)}
+    for name in global_names(function.__code__):
+        value = scope.get(name, MISSING)
+        if isinstance(value, ModuleType) and value.__name__ == "numpy":
+            yield scope, name, _NumPy(value)
+        elif value is MISSING and name in {"min", "max", "int", "float"} - used_otherwise:
+            yield scope, name, _by_callee(getattr(builtins, name))
 
 
 @functools.lru_cache(64)

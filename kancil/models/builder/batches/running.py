@@ -64,7 +64,7 @@ class BatchRunner:
         self._sandbox, self._samples, self._library = sandbox, samples, Library()
         self._draws = BatchDraws(self._library, sandbox.spare_generators, sandbox.choices)
         self._rng = random.Random(0)
-        self._code = rewriting.Rewritten(function for function, _ in sandbox.state.graph.code)
+        self._code = rewriting.Rewritten([function for function, _ in sandbox.state.graph.code])
         self._helpers = {
             name: getattr(self._library, name)
             for name in ("callee", "item", "is_in", "is_not_in", "caught")
@@ -216,7 +216,8 @@ class BatchRunner:
             sandbox.info_keys.update(info or ())
             returned.extend([observation, results, mask])
 
-        sandbox.call_instead(step)
+        with self._code.with_new_globals():
+            sandbox.call_instead(step)
         if sandbox.choices.intervals or (
             sandbox.symbols.may_raise and not sandbox.needs_a_long_run
         ):
