@@ -120,17 +120,18 @@ class DiscreteRanges(Ranges):
         own, lower, higher = np.concatenate([each.chances for each in self._tables], axis=1)
         low, high = self.ends()
         first = self._in_all_tables(low)
-        if self.is_spread:
-            return own[first]
-        last = first + (high - low - 1)
+        masses, wide = own[first], np.flatnonzero(high - low > 1)
+        first, last = first[wide], first[wide] + (high[wide] - low[wide] - 1)
         from_below = lower[last] - lower[first] + own[first]
         from_above = higher[first] - higher[last] + own[last]
-        return np.where(lower[last] < higher[first], from_below, from_above)
+        masses[wide] = np.where(lower[last] < higher[first], from_below, from_above)
+        return masses
 
     def choices(self, lane: int, rng: random.Random) -> tuple[int, ...]:
         """For a value in this lane's range."""
         low, high = self.ends()
-        return self._tables[self._kinds.get()[lane]].choices[rng.randrange(low[lane], high[lane])]
+        kind = self._kinds.get()[lane] if len(self._tables) > 1 else 0
+        return self._tables[kind].choices[rng.randrange(low[lane], high[lane])]
 
     def _in_all_tables(self, places: np.ndarray) -> np.ndarray:
         return places if len(self._tables) == 1 else places + self._starts[self._kinds.get()]
