@@ -3,6 +3,9 @@
 The environments are synthetic, and are in `tests/large.py`. "Against `step`" compares building with
 calling the plain `step` once for each outcome of the model, at the speed of random play in the same
 process. "Start to end" also counts starting Python and solving at gamma 0.99. Times are CPU time.
+
+The largest models depend on how quickly a machine gives out fresh memory. On one virtual machine,
+the same code took between 29 and 70 seconds for the second row.
 """
 
 from timing import ROOT, print_table, run_in  # isort: skip
