@@ -57,10 +57,10 @@ def _play_deeply(session: Session, referee: "Referee", order: np.ndarray, moves:
         deepest = stalled = 0
         while stalled < PATIENCE and session.steps < MOST_MOVES:
             state = max(referee.belief, key=referee.belief.__getitem__)
-            deepest, stalled = (
-                max(deepest, order[state]),
-                0 if order[state] > deepest else stalled + 1,
-            )
+            if order[state] > deepest:
+                deepest, stalled = order[state], 0
+            else:
+                stalled += 1
             if not any(weights := progress(state)):
                 break
             (number,) = rng.choices(range(len(weights)), weights)
